@@ -1,0 +1,1 @@
+"""Commands that measure stormtree beside its peers."""
