@@ -1,0 +1,1 @@
+"""What spouts, bolts and topologies need of Storm, with every streamparse workaround."""

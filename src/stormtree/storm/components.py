@@ -1,0 +1,179 @@
+"""The base classes of every spout and bolt."""
+
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import pystorm
+import streamparse
+from pystorm.exceptions import StormWentAwayError
+from streamparse.dsl.component import ShellComponentSpec
+
+from stormtree.environment import Environment
+from stormtree.errors import StormtreeError
+from stormtree.storm.launch import script_for
+from stormtree.storm.load import BusyMeter
+from stormtree.storm.pipe import open_pipe
+from stormtree.storm.topology import model_name
+
+PULSE_SECONDS = 2.0
+
+
+class _Task(pystorm.Component):
+    """What spouts and bolts share. An exception is reported to Nimbus and ends the process."""
+
+    model_name: str
+    environment: Environment
+    component_name: str
+    task_id: int
+
+    def __init__(self, serializer: str = "msgpack") -> None:
+        # pystorm would open a debugger port on SIGUSR1.
+        super().__init__(rdb_signal=None, serializer=serializer)
+        self.serializer = open_pipe()
+        self._meter = BusyMeter()
+
+    def task_ids(self, component: str) -> list[int]:
+        """A component's tasks in order, for `emit(..., direct_task=)`."""
+        owners = self.context["task->component"]
+        tasks = sorted(int(task) for task, owner in owners.items() if owner == component)
+        if not tasks:
+            raise StormtreeError(f"Topology {self.topology_name} has no component {component!r}.")
+        return tasks
+
+    def load(self) -> dict[str, float]:
+        """`busy` is the share of the last ten seconds not spent waiting for Storm."""
+        return {
+            "busy": self._meter.share(),
+            "busy_seconds": self._meter.seconds(),
+            "cpu_seconds": time.process_time(),
+            "pid": self.pid,
+        }
+
+    def report_load(self, load: dict[str, float]) -> None:
+        """Called every two seconds once `initialize` has returned, from another thread."""
+
+    def report_error(self, message: str) -> None:
+        """Show an error in Nimbus, and carry on."""
+        self.send_message({"command": "error", "msg": _encodable(message)})
+
+    def read_command(self) -> Any:
+        self._meter.rest()
+        command = super().read_command()
+        self._meter.work()
+        return command
+
+    def run(self) -> NoReturn:
+        # pystorm's loop reports nothing that fails in `initialize`, and quotes whole tuples.
+        try:
+            conf, context = self.read_handshake()
+            self._setup_component({"pystorm.log.format": "%(message)s"} | conf, context)
+            self._repeat(self._keep_alive)
+            self.model_name = model_name(conf)
+            self.environment = Environment.from_storm_conf(conf)
+            self.initialize(conf, context)
+            self._repeat(self._measure)  # its own thread: a slow report must not cost a heartbeat
+            while True:
+                self._run()
+        except (StormWentAwayError, KeyboardInterrupt):
+            os._exit(2)
+        except Exception as error:
+            self._die(error)
+
+    def _die(self, error: Exception) -> NoReturn:
+        message = f"{type(error).__name__}: {error}"
+        if not isinstance(error, StormtreeError):
+            message += f"\n{traceback.format_exc()}"
+        with suppress(StormWentAwayError, OSError):
+            self.serializer.write_last_words(message)  # a spout's pipe may never be read again
+            self._log_printed()
+            self.report_error(message)
+        os._exit(1)
+
+    def _repeat(self, action: Callable[[], None]) -> None:
+        def loop() -> None:
+            while True:
+                time.sleep(PULSE_SECONDS)
+                try:
+                    action()
+                except StormWentAwayError:
+                    os._exit(2)
+                except Exception as error:
+                    self.logger.warning("%s failed: %r", action.__name__, error)
+
+        threading.Thread(target=loop, name=action.__name__, daemon=True).start()
+
+    def _keep_alive(self) -> None:
+        # Any message counts as a heartbeat, but a `sync` would end a spout's turn.
+        if self._meter.is_working:
+            self.log("busy", level="trace")
+        self._log_printed()
+
+    def _measure(self) -> None:
+        self.report_load(self.load())
+        self._meter.sample()
+
+    def _log_printed(self) -> None:
+        if printed := self.serializer.take_printed():
+            self.log(printed)
+
+
+class Bolt(_Task, streamparse.Bolt):
+    """A bolt on the binary pipe. Ticks are acked here, whatever `auto_ack` says."""
+
+    _tick_id: str | None = None
+
+    @classmethod
+    def spec(cls, *args: Any, **kwargs: Any) -> ShellComponentSpec:
+        return _launched(super().spec(*args, **kwargs))
+
+    def ack(self, tup: Any) -> None:
+        if getattr(tup, "id", tup) != self._tick_id:  # a second ack would kill the worker
+            super().ack(tup)
+
+    def fail(self, tup: Any) -> None:
+        if getattr(tup, "id", tup) != self._tick_id:
+            super().fail(tup)
+
+    def _run(self) -> None:
+        tup = self.read_tuple()
+        if self.is_heartbeat(tup):
+            self.send_message({"command": "sync"})
+        elif self.is_tick(tup):
+            self._tick_id = tup.id
+            self.process_tick(tup)
+            super().ack(tup)
+        else:
+            self._current_tups = [tup]
+            self.process(tup)
+            self._current_tups = []
+            if self.auto_ack:
+                self.ack(tup)
+
+    def _die(self, error: Exception) -> NoReturn:
+        if self.auto_fail and self.auto_ack:  # otherwise it may have been acked already
+            with suppress(StormWentAwayError):
+                for tup in self._current_tups:
+                    self.fail(tup)
+        super()._die(error)
+
+
+class Spout(_Task, streamparse.Spout):
+    """A spout on the binary pipe. Acks wait behind `next_tuple`, so it should not block."""
+
+    @classmethod
+    def spec(cls, *args: Any, **kwargs: Any) -> ShellComponentSpec:
+        return _launched(super().spec(*args, **kwargs))
+
+
+def _launched(spec: ShellComponentSpec) -> ShellComponentSpec:
+    spec.component_object.shell.script = script_for(spec.component_cls)
+    return spec
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

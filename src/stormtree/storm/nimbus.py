@@ -1,0 +1,102 @@
+"""Asks Nimbus what is running."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+from streamparse.thrift import Nimbus, NotAliveException
+from thriftpy2.protocol import TBinaryProtocolFactory
+from thriftpy2.rpc import make_client
+from thriftpy2.thrift import TException
+from thriftpy2.transport import TFramedTransportFactory
+
+from stormtree.environment import LOCAL, Environment
+from stormtree.errors import StormtreeError
+from stormtree.storm.topology import MODEL_OPTION
+
+TIMEOUT_MS = 3000
+SAME_FAILURE_SECONDS = 5
+JAVA_FRAME = re.compile(r"^\s+(at \S+\(.*\).*|\.\.\. \d+ more)\n?", re.MULTILINE)
+PYTHON_ERROR = "Shell Process Exception: "
+
+logging.getLogger("thriftpy2").addHandler(logging.NullHandler())  # it logs what it also raises
+
+
+@contextmanager
+def connect(environment: Environment) -> Iterator[Any]:
+    """A Thrift client. streamparse's own would import Fabric, which is slow and prints warnings."""
+    host, port = environment.nimbus.rsplit(":", 1)
+    try:
+        client = make_client(
+            Nimbus,
+            host,
+            int(port),
+            proto_factory=TBinaryProtocolFactory(),
+            trans_factory=TFramedTransportFactory(),
+            timeout=TIMEOUT_MS,
+        )
+        with closing(client):
+            yield client
+    except (TException, OSError) as error:
+        advice = " `stormtree cluster up` starts it." if environment.name == LOCAL else ""
+        cause = getattr(error, "message", None) or error
+        raise StormtreeError(
+            f"Nimbus at {environment.nimbus} does not answer ({cause}).{advice}"
+        ) from error
+
+
+def running_topologies(environment: Environment, model_name: str) -> list[dict[str, Any]]:
+    """The model's topologies, each with its spout and bolt tasks."""
+    found = []
+    with connect(environment) as nimbus:
+        for summary in nimbus.getClusterInfo().topologies:
+            with suppress(NotAliveException):  # it ended just now
+                conf = json.loads(nimbus.getTopologyConf(summary.id))
+                if MODEL_OPTION in conf and str(conf[MODEL_OPTION]) == model_name:
+                    found.append(_describe(nimbus, summary, conf))
+    return sorted(found, key=lambda topology: topology["name"])
+
+
+def _describe(nimbus: Any, summary: Any, conf: dict[str, Any]) -> dict[str, Any]:
+    info = nimbus.getTopologyInfo(summary.id)
+    workers = nimbus.getTopologyPageInfo(summary.id, ":all-time", False).workers or []
+    supervisors = {(worker.host, worker.port): worker.supervisor_id for worker in workers}
+    tasks = [
+        {
+            "component": executor.component_id,
+            "task": task,
+            "host": executor.host,
+            "port": executor.port,
+            "supervisor": supervisors.get((executor.host, executor.port)),
+            "uptime": executor.uptime_secs,
+            **_last_error(info.errors.get(executor.component_id, []), executor.port),
+        }
+        for executor in info.executors
+        if not executor.component_id.startswith("__")
+        for task in range(executor.executor_info.task_start, executor.executor_info.task_end + 1)
+    ]
+    return {
+        "name": summary.name,
+        "id": summary.id,
+        "topology": conf.get("topology.original_name", summary.name),
+        "status": summary.status.lower(),
+        "uptime": summary.uptime_secs,
+        "workers": summary.num_workers,
+        "tasks": sorted(tasks, key=lambda task: task["task"]),
+    }
+
+
+def _last_error(component_errors: list[Any], port: int) -> dict[str, Any]:
+    """Nimbus files errors by component and worker, not by task."""
+    errors = [error for error in component_errors if error.port == port]
+    if not errors:
+        return {"last_error": None, "last_error_time": None}
+    latest = max(error.error_time_secs for error in errors)
+    recent = [error for error in errors if latest - error.error_time_secs <= SAME_FAILURE_SECONDS]
+    # After Python's own report, Java adds that the pipe broke, which explains nothing.
+    error = max(recent, key=lambda error: (PYTHON_ERROR in error.error, error.error_time_secs))
+    message = JAVA_FRAME.sub("", error.error).split(PYTHON_ERROR, 1)[-1].strip()
+    return {"last_error": message, "last_error_time": error.error_time_secs}

@@ -1,0 +1,67 @@
+"""What all topologies share."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from streamparse.thrift import GlobalStreamId
+
+from stormtree.errors import StormtreeError
+
+MODEL_OPTION = "stormtree.model"
+PARK = "org.apache.storm.policy.WaitStrategyPark"
+
+
+def _parallel_tasks() -> int:
+    text = os.environ.get("STORMTREE_TASKS") or "4"
+    if not text.isdecimal() or int(text) < 1:
+        raise StormtreeError(f"STORMTREE_TASKS is {text!r}, not a whole number of at least 1.")
+    return int(text)
+
+
+TASKS = _parallel_tasks()
+
+CONFIG: dict[str, Any] = {
+    "topology.multilang.serializer": "stormtree.MessagePackSerializer",
+    "topology.kryo.register": ["java.util.LinkedHashMap"],  # a dict, between workers
+    "topology.workers": 4,
+    "topology.acker.executors": 1,
+    "topology.tick.tuple.freq.secs": 1,
+    "topology.enable.message.timeouts": True,  # local mode would turn them off
+    "topology.subprocess.timeout.secs": 60,
+    # Queues count tuples, and ours are batches: the usual 32,768 would exhaust the heap.
+    "topology.max.spout.pending": 16,
+    "topology.executor.receive.buffer.size": 128,
+    "topology.transfer.buffer.size": 128,
+    "topology.shellbolt.max.pending": 16,
+    "topology.disable.loadaware.messaging": True,  # or a shuffle keeps to the sender's worker
+    # Storm polls its queues. Its default strategy spins after every tuple, ticks included.
+    "topology.bolt.wait.strategy": PARK,
+    "topology.bolt.wait.park.microsec": 1000,
+    "topology.backpressure.wait.strategy": PARK,
+    "topology.backpressure.wait.park.microsec": 1000,
+    # Each poll of a spout is a round trip to Python, so an idle one is asked less often.
+    "topology.spout.wait.strategy": PARK,
+    "topology.spout.wait.park.microsec": 5000,
+    "topology.spout.recvq.skips": 0,
+}
+
+
+def back_edge(component: str, stream: str = "default") -> GlobalStreamId:
+    """A key for `inputs` that names a bolt declared further down, to close a loop.
+
+    A loop with full queues deadlocks, so the bolts in it must bound what they have in flight.
+    """
+    return GlobalStreamId(componentId=component, streamId=stream)
+
+
+def model_name(options: Mapping[str, Any]) -> str:
+    name = options.get(MODEL_OPTION)
+    if name is None or name == "":
+        raise StormtreeError(f"No model is named. Give sparse `-o {MODEL_OPTION}=NAME`.")
+    if isinstance(name, str) or type(name) is int:
+        return str(name)
+    raise StormtreeError(
+        f"sparse read the model's name as YAML, which made it {name!r}. "
+        f"Quote it: -o '{MODEL_OPTION}=\"NAME\"'."
+    )

@@ -1,0 +1,5 @@
+"""The hooks that `sparse submit` looks for."""
+
+from stormtree.storm.hooks import pre_submit
+
+__all__ = ["pre_submit"]
