@@ -1,0 +1,1 @@
+../../../jvm/stormtree/LoopbackAgent.java

@@ -1,0 +1,54 @@
+"""Fetches jars with Maven."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from stormtree.cluster import folders, java
+
+# Later versions insist on a jar's parent POM, which mirrors do not always have for Flux.
+PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:2.8"
+
+
+def repository() -> Path:
+    return folders.cache() / "maven"
+
+
+def copy_with_dependencies(
+    artifacts: Sequence[str], target: Path, without: Sequence[str] = ()
+) -> None:
+    """Put `artifacts` (group:name:version) and all they need to run into `target`."""
+    exclusions = "".join(_element("exclusion", name) for name in without)
+    dependencies = "".join(
+        _element("dependency", artifact, f"<exclusions>{exclusions}</exclusions>")
+        for artifact in artifacts
+    )
+    body = f"<modelVersion>4.0.0</modelVersion><dependencies>{dependencies}</dependencies>"
+    with tempfile.TemporaryDirectory() as scratch:
+        pom = Path(scratch, "pom.xml")
+        pom.write_text(_element("project", "stormtree:jars:1", body))
+        goal = [f"{PLUGIN}:copy-dependencies", f"--file={pom}", "-DincludeScope=runtime"]
+        _run(goal, target, artifacts[0])
+
+
+def copy_alone(artifact: str, target: Path) -> None:
+    _run([f"{PLUGIN}:copy", f"-Dartifact={artifact}"], target, artifact)
+
+
+def _element(tag: str, coordinates: str, body: str = "") -> str:
+    fields = zip(("groupId", "artifactId", "version"), coordinates.split(":"), strict=False)
+    return f"<{tag}>{''.join(f'<{key}>{value}</{key}>' for key, value in fields)}{body}</{tag}>"
+
+
+def _run(goal: list[str], target: Path, artifact: str) -> None:
+    command = [
+        str(folders.tools() / "bin" / "mvn"),
+        "--batch-mode",
+        "--strict-checksums",
+        "--update-snapshots",  # or a download that failed is not tried again for a day
+        f"-Dmaven.repo.local={repository()}",
+        "-Daether.dependencyCollector.impl=bf",  # fetches POMs in parallel
+        f"-DoutputDirectory={target}",
+        *goal,
+    ]
+    java.run_logged(command, folders.home() / "install.log", f"download {artifact}")

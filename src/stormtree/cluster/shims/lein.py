@@ -1,0 +1,103 @@
+"""`lein`: real Leiningen, but asked each of sparse's questions only once.
+
+A submission takes Leiningen many seconds, and only its Python files change. So Leiningen's
+answers are kept until project.clj or jvm/ changes, and the Python files are added to its jar.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from stormtree.cluster import folders, install, java, maven
+from stormtree.cluster.shims import command, report
+from stormtree.errors import StormtreeError
+
+# As project.clj and sparse name them
+PROJECT = Path("project.clj")
+JAVA_SOURCES = Path("jvm")
+RESOURCES = Path("_resources")
+TARGET = Path("_build")
+
+
+@command
+def main(arguments: list[str]) -> int:
+    match arguments if PROJECT.exists() and JAVA_SOURCES.exists() else None:
+        case ["clean"]:
+            shutil.rmtree(TARGET, ignore_errors=True)
+        case ["deps", ":tree"]:
+            print(_remembered("deps.txt", _list_dependencies).read_text())
+        case ["jar"]:
+            print(f"Created {_package('jar', 'topology.jar')}")
+        case ["uberjar"]:
+            print(f"Created {_package('uberjar', 'topology-standalone.jar')}")
+        case _:
+            return _leiningen(arguments).returncode
+    return 0
+
+
+def _package(task: str, name: str) -> Path:
+    TARGET.mkdir(exist_ok=True)
+    shutil.copy(_remembered(name, lambda project: _build_jar(project, task)), TARGET / name)
+    with zipfile.ZipFile(TARGET / name, "a", strict_timestamps=False) as jar:
+        for path in sorted(RESOURCES.rglob("*")):
+            if "__pycache__" not in path.parts:
+                jar.write(path, path.relative_to(RESOURCES))
+    return TARGET / name
+
+
+def _remembered(name: str, make: Callable[[Path], Path]) -> Path:
+    """The file that `make` produces from a copy of the project's Java side."""
+    sources = [PROJECT, *sorted(path for path in JAVA_SOURCES.rglob("*") if path.is_file())]
+    key = hashlib.sha256(repr([(str(path), path.read_bytes()) for path in sources]).encode())
+    kept = folders.cache() / "builds" / key.hexdigest()[:16] / name
+    if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=kept.parent) as project:
+            shutil.copy(PROJECT, project)
+            shutil.copytree(JAVA_SOURCES, project / JAVA_SOURCES)
+            make(Path(project)).replace(kept)
+    return kept
+
+
+def _list_dependencies(project: Path) -> Path:
+    listing = project / "deps.txt"
+    listing.write_text(_output_of(["deps", ":tree"], project))
+    return listing
+
+
+def _build_jar(project: Path, task: str) -> Path:
+    lines = _output_of([task], project).splitlines()
+    return Path(
+        [line for line in lines if line.startswith("Created ")][-1].removeprefix("Created ")
+    )
+
+
+def _output_of(arguments: list[str], project: Path) -> str:
+    result = _leiningen(arguments, project, capture=True)
+    if result.returncode:
+        raise StormtreeError(
+            f"`lein {' '.join(arguments)}` failed.\n{result.stdout}{result.stderr}"
+        )
+    return result.stdout
+
+
+def _leiningen(
+    arguments: list[str], project: Path | None = None, capture: bool = False
+) -> subprocess.CompletedProcess[str]:
+    install.install([install.TOOLS], report)
+    variables = java.build_environment() | {"CONDA_PREFIX": str(folders.tools())}
+    if "LEIN_HOME" not in os.environ:
+        # Share the jars that the cluster's installation downloaded.
+        home = folders.cache() / "leiningen"
+        home.mkdir(parents=True, exist_ok=True)
+        repository = json.dumps(str(maven.repository()))
+        (home / "profiles.clj").write_text(f"{{:user {{:local-repo {repository}}}}}")
+        variables["LEIN_HOME"] = str(home)
+    lein = [str(folders.tools() / "bin" / "lein"), *arguments]
+    return subprocess.run(lein, cwd=project, env=variables, capture_output=capture, text=True)

@@ -1,0 +1,10 @@
+"""The versions that the local cluster installs. project.clj names the same Storm."""
+
+JDK = "17.0.18"
+MAVEN = "3.9.16"
+LEININGEN = "2.12.0"
+REDIS = "8.8.0"
+STORM = "2.8.3"
+KAFKA = "4.3.2"
+SNAPPY = "1.1.10.7"
+LOG4J = "2.25.2"
