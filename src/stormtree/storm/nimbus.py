@@ -20,7 +20,12 @@ from stormtree.storm.topology import MODEL_OPTION
 TIMEOUT_MS = 3000
 SAME_FAILURE_SECONDS = 5
 JAVA_FRAME = re.compile(r"^\s+(at \S+\(.*\).*|\.\.\. \d+ more)\n?", re.MULTILINE)
-PYTHON_ERROR = "Shell Process Exception: "
+# Python's words come as its own report, or as the stderr of a process that ended.
+PYTHON_WORDS = re.compile(
+    r"(?:Shell Process Exception: |errorString:|The Python process ended\.\n)"
+    r"(\w.*?)(?:\n\tat |\Z)",
+    re.DOTALL,
+)
 
 logging.getLogger("thriftpy2").addHandler(logging.NullHandler())  # it logs what it also raises
 
@@ -96,7 +101,8 @@ def _last_error(component_errors: list[Any], port: int) -> dict[str, Any]:
         return {"last_error": None, "last_error_time": None}
     latest = max(error.error_time_secs for error in errors)
     recent = [error for error in errors if latest - error.error_time_secs <= SAME_FAILURE_SECONDS]
-    # After Python's own report, Java adds that the pipe broke, which explains nothing.
-    error = max(recent, key=lambda error: (PYTHON_ERROR in error.error, error.error_time_secs))
-    message = JAVA_FRAME.sub("", error.error).split(PYTHON_ERROR, 1)[-1].strip()
-    return {"last_error": message, "last_error_time": error.error_time_secs}
+    recent.sort(key=lambda error: error.error_time_secs, reverse=True)
+    # Java goes on to report that the pipe broke, which explains nothing.
+    words = (found[1] for error in recent if (found := PYTHON_WORDS.search(error.error)))
+    message = next(words, None) or JAVA_FRAME.sub("", recent[0].error)
+    return {"last_error": message.strip(), "last_error_time": latest}
