@@ -164,11 +164,12 @@ class Supervisor(StormDaemon):
         return command
 
     def variables(self) -> dict[str, str]:
+        path = [sysconfig.get_path("scripts"), *os.get_exec_path(), str(folders.tools() / "bin")]
         return {
             "JAVA_HOME": str(self.folder),  # where Storm looks for bin/java
             "STORM_CONF_DIR": str(self.folder / "conf"),
-            "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
-            "MALLOC_ARENA_MAX": "2",
+            "PATH": os.pathsep.join(path),
+            "MALLOC_ARENA_MAX": "2",  # glibc would keep a pool for each of a worker's threads
         }
 
     def needed_ports(self) -> list[int]:

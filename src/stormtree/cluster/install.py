@@ -1,6 +1,7 @@
 """Installs the cluster's programs. A part counts as installed only once it is complete."""
 
 import shutil
+import sys
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ CONDA_PACKAGES = [
     f"maven={versions.MAVEN}",
     f"leiningen={versions.LEININGEN}",
     f"redis-server={versions.REDIS}",
+    # Supervisors run `kill` and `ps`, which a slim Linux lacks.
+    *([f"procps-ng={versions.PROCPS}"] if sys.platform == "linux" else []),
 ]
 STORM_DAEMON_JARS = [
     f"org.apache.storm:storm-server:{versions.STORM}",  # includes ZooKeeper

@@ -47,7 +47,6 @@ def _run(goal: list[str], target: Path, artifact: str) -> None:
         "--strict-checksums",
         "--update-snapshots",  # or a download that failed is not tried again for a day
         f"-Dmaven.repo.local={repository()}",
-        "-Daether.dependencyCollector.impl=bf",  # fetches POMs in parallel
         f"-DoutputDirectory={target}",
         *goal,
     ]

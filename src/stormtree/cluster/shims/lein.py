@@ -14,7 +14,7 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from stormtree.cluster import folders, install, java, maven
+from stormtree.cluster import folders, install, java, maven, versions
 from stormtree.cluster.shims import command, report
 from stormtree.errors import StormtreeError
 
@@ -91,7 +91,7 @@ def _leiningen(
     arguments: list[str], project: Path | None = None, capture: bool = False
 ) -> subprocess.CompletedProcess[str]:
     install.install([install.TOOLS], report)
-    variables = java.build_environment() | {"CONDA_PREFIX": str(folders.tools())}
+    variables = java.build_environment() | {"LEIN_VERSION": versions.LEININGEN}
     if "LEIN_HOME" not in os.environ:
         # Share the jars that the cluster's installation downloaded.
         home = folders.cache() / "leiningen"
@@ -99,5 +99,9 @@ def _leiningen(
         repository = json.dumps(str(maven.repository()))
         (home / "profiles.clj").write_text(f"{{:user {{:local-repo {repository}}}}}")
         variables["LEIN_HOME"] = str(home)
-    lein = [str(folders.tools() / "bin" / "lein"), *arguments]
-    return subprocess.run(lein, cwd=project, env=variables, capture_output=capture, text=True)
+    # Leiningen's own script breaks on a space in its path.
+    jars = folders.tools() / "lib" / "leiningen" / "libexec" / "*"
+    lein = [java.program(), "-cp", str(jars), "clojure.main", "-m", "leiningen.core.main"]
+    return subprocess.run(
+        lein + arguments, cwd=project, env=variables, capture_output=capture, text=True
+    )
