@@ -1,0 +1,48 @@
+import json
+import re
+from importlib.metadata import requires
+
+import pytest
+
+from isolated_cluster import ROOT
+from stormtree.cluster import versions
+from stormtree.environment import Environment, load_environment
+from stormtree.errors import StormtreeError
+
+
+@pytest.fixture(autouse=True)
+def usual_ports(monkeypatch):
+    monkeypatch.delenv("STORMTREE_PORT_OFFSET", raising=False)
+    monkeypatch.chdir(ROOT)
+
+
+def test_config_json_describes_the_local_cluster():
+    assert load_environment("local") == load_environment(None)
+
+
+def test_the_example_works_once_it_is_moved_to_envs(monkeypatch, tmp_path):
+    with pytest.raises(StormtreeError, match='move it to "envs"'):
+        load_environment("prod")
+
+    config = json.loads((ROOT / "config.json").read_text())
+    config["envs"] |= config.pop("example_envs")
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    monkeypatch.chdir(tmp_path)
+    prod = load_environment("prod")
+    assert prod.redis == "redis://redis.example.com:6379/0"
+
+    nimbus = {"nimbus.seeds": ["nimbus.example.com"], "nimbus.thrift.port": 6627}
+    assert Environment.from_storm_conf(config["envs"]["prod"]["options"] | nimbus) == prod
+
+
+def test_project_clj_names_the_installed_storm():
+    named = re.findall(r'org\.apache\.storm/\S+ "(.+?)"', (ROOT / "project.clj").read_text())
+    assert set(named) == {versions.STORM}
+
+
+@pytest.mark.parametrize("topology", ["pht", "classify"])
+def test_virtualenvs_pin_every_dependency(topology):
+    text = (ROOT / "virtualenvs" / f"{topology}.txt").read_text()
+    pinned = set(re.findall(r"^([\w-]+)==", text, re.MULTILINE))
+    needed = {re.match(r"[\w-]+", line)[0] for line in requires("stormtree") if ";" not in line}
+    assert needed - pinned <= {"psutil", "py-rattler", "rich", "scikit-learn", "typer"}

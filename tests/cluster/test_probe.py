@@ -1,0 +1,78 @@
+"""Stock sparse, the binary pipe and the base classes, on a topology made to strain them."""
+
+import shutil
+from pathlib import Path
+
+import psutil
+import pytest
+import redis
+
+from stormtree.cluster import processes
+from stormtree.cluster.daemons import all_daemons
+from stormtree.storm.nimbus import running_topologies
+from support import wait_until
+
+PROBE = Path(__file__).with_name("probe")
+
+
+@pytest.fixture(scope="module")
+def store(cluster):
+    shutil.copy(PROBE / "probe.py", cluster.project / "topologies")
+    shutil.copy(PROBE / "probe_components.py", cluster.project / "src")
+    with redis.Redis.from_url(cluster.redis, decode_responses=True) as client:
+        yield client
+
+
+def check_round_trip(store, model):
+    wait_until(lambda: store.hget(model, "acked") and store.hget(model, "busy"), timeout=120)
+    wait_until(lambda: int(store.hget(model, "ticks") or 0) >= 3)
+    found = store.hgetall(model)
+    assert [value for key, value in found.items() if key.startswith("echo")] == ["True"] * 4
+    assert "ndarray" in found["unencodable"]
+    assert 0 <= float(found["busy"]) <= 1
+
+
+def listening_hosts(family):
+    return {host for host, _ in processes.listening_addresses(family)}
+
+
+def test_submitted_topology(cluster, store):
+    # Both components are silent for longer than Storm would put up with.
+    patience = ["-o", "topology.subprocess.timeout.secs=5", "-o", "probe.pause=8"]
+    with cluster.submitted("probe", "on-cluster", *patience, name="probe") as name:
+        check_round_trip(store, "on-cluster")
+        assert name in cluster.sparse("list").stdout.replace("\n", "")
+        wait_until(lambda: "printed in process" in cluster.worker_log(name))
+        assert "printed at import" in cluster.worker_log(name)
+
+        workers = [worker for daemon in all_daemons() for worker in daemon.workers()]
+        assert listening_hosts(workers) == {"127.0.0.1"}
+
+        def tasks():
+            (topology,) = running_topologies(cluster.environment, "on-cluster")
+            return topology["tasks"]
+
+        assert sorted(task["component"] for task in tasks()) == ["echo"] * 4 + ["hub", "source"]
+        assert len({task["supervisor"] for task in tasks()}) == 4
+        assert [task["last_error"] for task in tasks()] == [None] * 6
+        assert running_topologies(cluster.environment, "another") == []
+
+        store.hset("on-cluster", "crash", 1)
+        (crashed,) = wait_until(lambda: [task for task in tasks() if task["last_error"]])
+        assert crashed["component"] == "hub"
+        assert crashed["last_error"].startswith("RuntimeError: asked to crash")
+
+
+def test_local_mode(cluster, store):
+    with cluster.running("probe", "in-local-mode") as sparse:
+        check_round_trip(store, "in-local-mode")
+        family = processes.with_descendants([psutil.Process(sparse.pid)])
+        assert listening_hosts(family) == {"127.0.0.1"}
+        assert running_topologies(cluster.environment, "in-local-mode") == []
+    wait_until(lambda: not any(map(processes.is_alive, family)), timeout=15)
+
+
+def test_submit_needs_a_model(cluster, store):
+    result = cluster.sparse("submit", "-n", "probe", check=False)
+    assert result.returncode != 0
+    assert "-o stormtree.model=NAME" in result.stderr

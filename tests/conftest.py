@@ -1,0 +1,16 @@
+import pytest
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A real five-node Storm cluster with Kafka and Redis, apart from any that the user runs."""
+    from isolated_cluster import IsolatedCluster, isolate
+    from stormtree.cluster import down, up
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        isolate(monkeypatch, tmp_path_factory.mktemp("cluster"))
+        try:
+            up(print)
+            yield IsolatedCluster(tmp_path_factory.mktemp("project"))
+        finally:
+            down()
