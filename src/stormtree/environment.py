@@ -24,6 +24,12 @@ class Environment:
     redis: str  # URL
     nimbus: str  # host:port
 
+    def unreachable(self, server: str, cause: object) -> StormtreeError:
+        address = {"Kafka": self.kafka, "Nimbus": self.nimbus, "Redis": self.redis}[server]
+        address = address.rpartition("@")[2]  # a URL may hold a password
+        advice = " `stormtree cluster up` starts it." if self.name == LOCAL else ""
+        return StormtreeError(f"{server} at {address} does not answer ({cause}).{advice}")
+
     @classmethod
     def from_storm_conf(cls, conf: Mapping[str, Any]) -> "Environment":
         """The environment that `sparse -e` chose, as a spout or bolt sees it."""

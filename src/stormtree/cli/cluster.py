@@ -1,13 +1,13 @@
 """`stormtree cluster`: the local Storm, Kafka and Redis."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-app = typer.Typer(help="Run Storm, Kafka and Redis on this machine.", no_args_is_help=True)
+from stormtree.cli.options import AsJson, note
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+app = typer.Typer(help="Run Storm, Kafka and Redis on this machine.", no_args_is_help=True)
 
 
 @app.command()
@@ -15,7 +15,7 @@ def up(as_json: AsJson = False) -> None:
     """Install what is missing, and start whatever is not running."""
     from stormtree import cluster
 
-    _print_status(cluster.up(_report), as_json)
+    _print_status(cluster.up(note), as_json)
 
 
 @app.command()
@@ -31,12 +31,8 @@ def down() -> None:
     """Stop the cluster. Topics, models and topologies are kept for the next `up`."""
     from stormtree import cluster
 
-    cluster.down(_report)
+    cluster.down(note)
     typer.echo("The cluster is down. Its data is kept.")
-
-
-def _report(message: str) -> None:
-    typer.echo(message, err=True)
 
 
 def _print_status(state: dict[str, Any], as_json: bool) -> None:

@@ -4,8 +4,8 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import pystorm
@@ -23,7 +23,7 @@ from stormtree.storm.topology import model_name
 PULSE_SECONDS = 2.0
 
 
-class _Task(pystorm.Component):
+class Task(pystorm.Component):
     """What spouts and bolts share. An exception is reported to Nimbus and ends the process."""
 
     model_name: str
@@ -57,15 +57,22 @@ class _Task(pystorm.Component):
     def report_load(self, load: dict[str, float]) -> None:
         """Called every two seconds once `initialize` has returned, from another thread."""
 
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Time spent in here does not count as busy."""
+        self._meter.rest()
+        try:
+            yield
+        finally:
+            self._meter.work()
+
     def report_error(self, message: str) -> None:
         """Show an error in Nimbus, and carry on."""
         self.send_message({"command": "error", "msg": _encodable(message)})
 
     def read_command(self) -> Any:
-        self._meter.rest()
-        command = super().read_command()
-        self._meter.work()
-        return command
+        with self.waiting():
+            return super().read_command()
 
     def run(self) -> NoReturn:
         # pystorm's loop reports nothing that fails in `initialize`, and quotes whole tuples.
@@ -122,7 +129,7 @@ class _Task(pystorm.Component):
             self.log(printed)
 
 
-class Bolt(_Task, streamparse.Bolt):
+class Bolt(Task, streamparse.Bolt):
     """A bolt on the binary pipe. Ticks are acked here, whatever `auto_ack` says."""
 
     _tick_id: str | None = None
@@ -162,7 +169,7 @@ class Bolt(_Task, streamparse.Bolt):
         super()._die(error)
 
 
-class Spout(_Task, streamparse.Spout):
+class Spout(Task, streamparse.Spout):
     """A spout on the binary pipe. Acks wait behind `next_tuple`, so it should not block."""
 
     @classmethod

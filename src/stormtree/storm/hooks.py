@@ -8,6 +8,7 @@ from typing import Any
 from stormtree.environment import LOCAL
 from stormtree.errors import StormtreeError
 from stormtree.storm.topology import model_name
+from stormtree.transport.destinations import destination
 
 
 def pre_submit(
@@ -16,6 +17,7 @@ def pre_submit(
     # sparse reports success even for a topology whose tasks cannot start.
     try:
         model_name(options)
+        destination(options)
     except StormtreeError as error:
         sys.exit(f"error: {error}")
     if env_name == LOCAL:

@@ -13,8 +13,7 @@ from thriftpy2.rpc import make_client
 from thriftpy2.thrift import TException
 from thriftpy2.transport import TFramedTransportFactory
 
-from stormtree.environment import LOCAL, Environment
-from stormtree.errors import StormtreeError
+from stormtree.environment import Environment
 from stormtree.storm.topology import MODEL_OPTION
 
 TIMEOUT_MS = 3000
@@ -46,11 +45,7 @@ def connect(environment: Environment) -> Iterator[Any]:
         with closing(client):
             yield client
     except (TException, OSError) as error:
-        advice = " `stormtree cluster up` starts it." if environment.name == LOCAL else ""
-        cause = getattr(error, "message", None) or error
-        raise StormtreeError(
-            f"Nimbus at {environment.nimbus} does not answer ({cause}).{advice}"
-        ) from error
+        raise environment.unreachable("Nimbus", getattr(error, "message", None) or error) from error
 
 
 def running_topologies(environment: Environment, model_name: str) -> list[dict[str, Any]]:

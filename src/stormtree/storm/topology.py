@@ -9,6 +9,8 @@ from streamparse.thrift import GlobalStreamId
 from stormtree.errors import StormtreeError
 
 MODEL_OPTION = "stormtree.model"
+JOB_OPTION = "stormtree.job"
+FILE_OPTION = "stormtree.file"
 PARK = "org.apache.storm.policy.WaitStrategyPark"
 
 

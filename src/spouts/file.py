@@ -1,0 +1,37 @@
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from stormtree.data.files import DataFile
+from stormtree.storm.jobs import BatchSpout
+from stormtree.storm.topology import FILE_OPTION
+from stormtree.transport.batches import Batch, Origin, position_key
+from stormtree.transport.feeding import lines_of
+
+_BATCH_ROWS = 4_000
+
+
+class FileSpout(BatchSpout):
+    """Reads a file in place of Kafka. Each row is a message, and its offset is its number."""
+
+    def prepare(self, conf: dict[str, Any]) -> None:
+        self._file = DataFile(conf[FILE_OPTION])
+
+    def seek(self, offsets: Mapping[str, int]) -> None:
+        self._rest = self._batches_from(offsets.get(position_key(self._file.name, 0), 0))
+
+    def read(self) -> Iterable[Batch]:
+        if not (batches := list(islice(self._rest, 1))):
+            with self.waiting():
+                time.sleep(0.1)
+        return batches
+
+    def _batches_from(self, first: int) -> Iterator[Batch]:
+        for chunk in self._file.chunks():
+            end = chunk.start + chunk.length
+            lines = lines_of(chunk, self.model.schema, self.model.form) if end > first else []
+            for start in range(max(first, chunk.start), end, _BATCH_ROWS):
+                stop = min(start + _BATCH_ROWS, end)
+                origin = Origin(self._file.name, 0, list(range(start, stop)), stop)
+                yield Batch(origin, lines[start - chunk.start : stop - chunk.start])

@@ -1,0 +1,34 @@
+"""The `stormtree` command. Each command imports what it needs when it runs, to start quickly."""
+
+import os
+import sys
+from typing import Any
+
+import typer
+
+from stormtree.cli import cluster, demo, local, serving, status
+from stormtree.errors import StormtreeError
+
+app = typer.Typer(
+    help="Decision trees that keep learning from Kafka, on Apache Storm or in one process.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+_PANELS: dict[str, list[Any]] = {
+    "With no server": [local.train, local.evaluate, local.predict, local.show, local.generate],
+    "On a cluster": [demo.demo, serving.create, serving.feed, status.status],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(cluster.app, name="cluster", rich_help_panel="On a cluster")
+
+
+def main() -> None:
+    try:
+        app()
+    except BrokenPipeError:  # such as `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (StormtreeError, OSError) as error:
+        sys.exit(f"stormtree: {error}")

@@ -1,0 +1,95 @@
+"""Options and output that several commands share."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stormtree.errors import StormtreeError
+
+if TYPE_CHECKING:
+    from stormtree.data.files import DataFile
+    from stormtree.data.schema import Schema
+    from stormtree.pht.settings import Settings
+
+File = Annotated[
+    str, typer.Argument(help="CSV or JSON Lines, gzipped or not; - is standard input.")
+]
+Name = Annotated[str, typer.Argument(help="The model's name.")]
+Model = Annotated[str, typer.Argument(help="A model file, or a model's name in Redis.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Env = Annotated[
+    str | None, typer.Option(help="An environment of config.json.", show_default="local cluster")
+]
+LearnerName = Annotated[str, typer.Option(help="pht, cvfdt or vfdt.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
+Target = Annotated[str | None, typer.Option(help="The column to predict.", show_default="the last")]
+IdColumn = Annotated[
+    str | None, typer.Option("--id", help="The column that names a row.", show_default="id")
+]
+Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out.")]
+Types = Annotated[
+    list[str] | None,
+    typer.Option("--type", metavar="COLUMN=TYPE", help="Make a column numeric or categorical."),
+]
+
+
+def settings_from(learner: str, changes: list[str] | None) -> "Settings":
+    from stormtree.pht.settings import preset
+
+    return preset(learner).changed(pairs("--set", changes))
+
+
+def schema_from(
+    file: "DataFile",
+    target: str | None,
+    id_column: str | None,
+    ignore: list[str] | None,
+    types: list[str] | None,
+) -> "Schema":
+    """Infer a file's schema, and show it on stderr."""
+    from stormtree.data.inference import infer_schema
+
+    schema = infer_schema(file, target, id_column, ignore or [], pairs("--type", types))
+    lines = {"target": [schema.target], "numeric": [], "categorical": []}
+    for name, kind in zip(schema.features, schema.kinds, strict=True):
+        lines[kind].append(name)
+    lines["left out"] = [name for name in schema.order if name not in schema.used]
+    for label, names in lines.items():
+        if names:
+            more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
+            note(f"{label:<12} {', '.join(names[:30])}{more}")
+    return schema
+
+
+def note(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def report(facts: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(facts, indent=2))
+        return
+    shown = {name: value for name, value in facts.items() if not isinstance(value, dict | list)}
+    width = max(map(len, shown))
+    for name, value in shown.items():
+        typer.echo(f"{name.replace('_', ' '):<{width}}  {plain(value)}")
+
+
+def plain(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for text in texts or []:
+        name, equals, value = text.rpartition("=")
+        if not equals:
+            raise StormtreeError(f"{option} takes NAME=VALUE, not {text!r}")
+        pairs[name] = value
+    return pairs

@@ -1,0 +1,70 @@
+"""What one cell means. Every way in (file, table, message, dict) follows these rules."""
+
+import math
+import re
+from typing import Any
+
+MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL"})
+MAX_TEXT = 10_000
+
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.]*(?:[eE][-+]?[0-9]+)?$))")
+
+
+class BadCell(ValueError):
+    """A cell that its column cannot hold."""
+
+
+def is_missing(cell: Any) -> bool:
+    return cell.strip() in MISSING if isinstance(cell, str) else cell is None or cell != cell
+
+
+def number(cell: Any) -> float:
+    """The cell as a number, NaN if it is missing."""
+    if is_missing(cell):
+        return math.nan
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
+        raise BadCell(f"{brief(cell)} is not a number") from None
+
+
+def category(cell: Any) -> str | None:
+    """The text that identifies a category or class, None if the cell is missing.
+
+    1, 1.0 and "1" are the same, as are true, "True" and "TRUE"; "007" is not 7.
+    """
+    if cell is None:
+        return None
+    if isinstance(cell, dict | list | tuple | set):
+        raise BadCell(f"{brief(cell)} is not a single value")
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    text = str(cell).strip()
+    if text in MISSING:
+        return None
+    if len(text) > MAX_TEXT:
+        raise BadCell(f"{brief(cell)} is longer than {MAX_TEXT:,} characters")
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
+
+
+def spelling(cell: Any) -> Any:
+    """A class as it is given back to the user: its own type, where JSON can store that."""
+    cell = cell.item() if hasattr(cell, "item") else cell
+    if isinstance(cell, int | float) and abs(cell) < 2**63:
+        return cell
+    return str(cell).strip()
+
+
+def brief(cell: Any) -> str:
+    if isinstance(cell, dict | list):
+        return "an object" if isinstance(cell, dict) else "a list"
+    text = repr(cell)
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def spreadsheet_safe(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a quote in front."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

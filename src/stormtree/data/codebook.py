@@ -1,0 +1,121 @@
+"""The one place where categories and classes get their codes, in row order."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from stormtree.data import cells
+from stormtree.data.rows import Rows
+from stormtree.data.schema import Schema
+from stormtree.errors import StormtreeError
+
+MAX_CLASSES = 1_000
+TOO_MANY_CLASSES = f"more than {MAX_CLASSES:,} classes"
+# A column's first categories get a code each. Later ones, and unknown ones, share this code.
+OTHER = 4_095
+
+
+class Codebook:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.categories: dict[int, dict[str, int]] = {index: {} for index in schema.categorical}
+        # Each class as the user first spelled it
+        self.classes: list[Any] = []
+        self._class_codes: dict[str | None, int] = {}
+
+    def widen(self, schema: Schema) -> None:
+        """Go on with a schema that has more features at its end."""
+        self.schema = schema
+        self.categories = {index: self.categories.get(index, {}) for index in schema.categorical}
+
+    def overflows(self, rows: Rows) -> bool:
+        """Would the rows bring the classes past the limit?"""
+        if len(self.classes) + len(rows.classes) <= MAX_CLASSES:
+            return False
+        return len({*self._class_codes, *map(cells.category, rows.classes)}) > MAX_CLASSES
+
+    def admits(self, label: Any) -> bool:
+        return len(self.classes) < MAX_CLASSES or cells.category(label) in self._class_codes
+
+    def encode(self, rows: Rows, grow: bool) -> np.ndarray:
+        """Replace the rows' categories by codes, in place. `grow` gives new ones a code."""
+        for (feature, codes), texts in zip(self.categories.items(), rows.categories, strict=True):
+            places = np.fmin(rows.values[feature], len(texts)).astype(np.intp)  # NaN goes last
+            if grow and len(codes) < OTHER and not all(map(codes.__contains__, texts)):
+                for place in _in_row_order(places, len(texts)):
+                    if len(codes) < OTHER:
+                        codes.setdefault(texts[place], len(codes))
+            lookup = np.array([*(codes.get(text, OTHER) for text in texts), np.nan])
+            lookup.take(places, out=rows.values[feature], mode="clip")
+        return rows.values
+
+    def encode_labels(self, rows: Rows, grow: bool) -> np.ndarray:
+        """Each row's class code; -1 for no label, or for a class that has no code."""
+        keys = [cells.category(label) for label in rows.classes]
+        if grow and not all(map(self._class_codes.__contains__, keys)):
+            for place in _in_row_order(rows.labels, len(keys)):
+                self.encode_label(rows.classes[place])
+        lookup = np.array([*(self._class_codes.get(key, -1) for key in keys), -1], np.int32)
+        return lookup[rows.labels]
+
+    def encode_label(self, label: Any) -> int:
+        if type(label) is str and label in self._class_codes:
+            return self._class_codes[label]
+        key = cells.category(label)
+        if key not in self._class_codes and key is not None and len(self.classes) < MAX_CLASSES:
+            self._class_codes[key] = len(self.classes)
+            self.classes.append(cells.spelling(label))
+        return self._class_codes.get(key, -1)
+
+    def encode_one(self, record: Mapping[str, Any], grow: bool) -> list[float]:
+        """`encode` for a single row, without the cost of arrays."""
+        values: list[Any] = []
+        try:
+            for index, name in enumerate(self.schema.features):
+                cell = record.get(name)
+                if index not in self.categories:
+                    values.append(cell if type(cell) is float else cells.number(cell))
+                elif type(cell) is str and cell in self.categories[index]:
+                    values.append(cell)
+                else:
+                    values.append(cells.category(cell))
+        except cells.BadCell as error:
+            raise StormtreeError(f"column {name!r}: {error}") from None
+        for index, codes in self.categories.items():
+            if (text := values[index]) is None:
+                values[index] = math.nan
+            elif grow and len(codes) < OTHER:
+                values[index] = codes.setdefault(text, len(codes))
+            else:
+                values[index] = codes.get(text, OTHER)
+        return values
+
+    def class_keys(self) -> list[str | None]:
+        """The classes, free of how they were spelled."""
+        return list(self._class_codes)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": self.schema.to_json(),
+            "categories": [list(codes) for codes in self.categories.values()],
+            "classes": list(self.classes),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Codebook":
+        codebook = cls(Schema.from_json(stored["schema"]))
+        for codes, texts in zip(codebook.categories.values(), stored["categories"], strict=True):
+            codes.update((text, code) for code, text in enumerate(texts[:OTHER]))
+        for label in stored["classes"]:
+            codebook.encode_label(label)
+        return codebook
+
+
+def _in_row_order(places: np.ndarray, count: int) -> Iterator[int]:
+    """The places from 0 to count - 1 that occur, by their first row."""
+    first = np.full(count + 1, len(places))
+    np.minimum.at(first, places, np.arange(len(places)))
+    order = np.argsort(first[:count])
+    return iter(order[first[order] < len(places)].tolist())

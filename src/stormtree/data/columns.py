@@ -1,0 +1,111 @@
+"""The rules of `cells`, applied to whole columns at array speed."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from stormtree.data.cells import MISSING, BadCell, category, is_missing, number
+
+Column: TypeAlias = "pa.Array | np.ndarray | Sequence[Any]"
+# Row index -> why the row cannot be used
+Problems = dict[int, str]
+
+
+def numbers(column: Column) -> tuple[np.ndarray, Problems]:
+    """Floats, NaN where a cell is missing or bad."""
+    with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
+        if isinstance(column, pa.Array):
+            return _to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan), {}
+        floats = np.asarray(column, np.float64)
+        if floats.ndim == 1:
+            return floats, {}
+    with suppress(pa.ArrowException):
+        if isinstance(column, pa.StringArray):
+            return _to_numpy(_without_missing(column).cast(pa.float64()), np.float64, np.nan), {}
+    places, distinct = _factorize(column)
+    converted, problems = _convert(number, distinct, places)
+    return np.array([*converted, None], np.float64)[places], problems
+
+
+def categories(column: Column) -> tuple[np.ndarray, list[Any], Problems]:
+    """For each row an index into the distinct cells, -1 where a cell is missing or bad."""
+    places, distinct = _factorize(column)
+    keys, problems = _convert(category, distinct, places)
+    if None not in keys:
+        return places, distinct, problems
+    present = np.array([key is not None for key in keys])
+    renumbered = np.append(np.where(present, np.cumsum(present) - 1, -1), -1).astype(np.int32)
+    return renumbered[places], [distinct[index] for index in np.flatnonzero(present)], problems
+
+
+def cells(column: Column) -> list[Any]:
+    if isinstance(column, pa.Array):
+        return column.to_pylist()
+    return column.tolist() if isinstance(column, np.ndarray) else list(column)
+
+
+def present_cells(column: Column, most: int) -> list[Any]:
+    """A column's first cells that are not missing."""
+    found = [cell for cell in cells(column[:most]) if not is_missing(cell)]
+    if len(found) < most < len(column):
+        places, distinct = _factorize(column)
+        missing = np.array([*map(is_missing, distinct), True])
+        found = [distinct[place] for place in places[~missing[places]][:most]]
+    return found
+
+
+def _factorize(column: Column) -> tuple[np.ndarray, list[Any]]:
+    if isinstance(column, pa.Array):
+        if not pa.types.is_nested(column.type):
+            encoded = column.dictionary_encode()
+            places = _to_numpy(encoded.indices.cast(pa.int32()), np.int32, -1)
+            return places, cells(encoded.dictionary)
+    elif isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
+        distinct, places = np.unique(column, return_inverse=True)
+        return places.astype(np.int32), distinct.tolist()
+    values = cells(column)
+    # Python takes True, 1 and 1.0 for one key, and cannot hash a list.
+    types = set(map(type, values)) - {str, type(None)}
+    if types <= {int} or types in ({float}, {bool}):
+        index = {value: place for place, value in enumerate(dict.fromkeys(values))}
+        return np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index)
+    return np.arange(len(values), dtype=np.int32), values
+
+
+def _without_missing(column: pa.StringArray) -> pa.Array:
+    import pyarrow.compute as pc
+
+    column = pc.ascii_trim_whitespace(column)
+    missing = pc.match_substring_regex(column, f"^({'|'.join(map(re.escape, MISSING))})$")
+    return pc.if_else(missing, pa.nulls(len(column), pa.string()), column)
+
+
+def _convert(
+    rule: Callable[[Any], Any], distinct: list[Any], places: np.ndarray
+) -> tuple[list[Any], Problems]:
+    converted, reasons = [], {}
+    for place, cell in enumerate(distinct):
+        try:
+            converted.append(rule(cell))
+        except BadCell as error:
+            converted.append(None)
+            reasons[place] = str(error)
+    bad_rows = np.flatnonzero(np.isin(places, list(reasons))).tolist() if reasons else []
+    return converted, {row: reasons[places[row]] for row in bad_rows}
+
+
+def _to_numpy(array: pa.Array, dtype: type, missing: float) -> np.ndarray:
+    # Arrow's own conversion imports pandas, which would double the command line's start-up time.
+    if not len(array):
+        return np.empty(0, dtype)
+    valid, data = array.buffers()
+    rows = slice(array.offset, array.offset + len(array))
+    values: np.ndarray = np.frombuffer(data, dtype, rows.stop)[rows]
+    if not array.null_count:
+        return values
+    present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows]
+    return np.where(present, values, dtype(missing))

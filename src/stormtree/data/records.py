@@ -1,0 +1,79 @@
+"""JSON objects and CSV lines as flat records, and records as columns."""
+
+import codecs
+import csv
+import json
+from collections.abc import Collection, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+import orjson
+
+from stormtree.data.cells import brief
+
+MAX_NESTING = 32
+
+Record = dict[str, Any]
+
+
+class BadRecord(ValueError):
+    """A line that is not a row."""
+
+
+def from_json(line: bytes, whole: Collection[str] = ()) -> Record:
+    """Nested objects become dotted names, except those named in `whole`."""
+    try:
+        record = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        record = _from_lenient_json(line, error)
+    if type(record) is not dict:
+        raise BadRecord(
+            f"expected a JSON object, found {'null' if record is None else brief(record)}"
+        )
+    return flatten(record, whole) if line.count(b"{") > 1 else record
+
+
+def _from_lenient_json(line: bytes, error: orjson.JSONDecodeError) -> Any:
+    """Python's own encoder writes NaN and Infinity, and Windows a byte-order mark."""
+    if b"NaN" in line or b"Infinity" in line or line.startswith(codecs.BOM_UTF8):
+        try:
+            record = json.loads(line)
+            orjson.dumps(record)  # refuses text that is not valid Unicode
+            return record
+        except (ValueError, TypeError, RecursionError):
+            pass
+    raise BadRecord(f"invalid JSON: {error.msg} (at character {error.pos + 1})")
+
+
+def from_csv(line: bytes, names: Sequence[str]) -> Record:
+    try:
+        cells = next(csv.reader([line.decode("utf-8-sig")], skipinitialspace=True, strict=True))
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise BadRecord(f"invalid CSV: {error}") from None
+    if len(cells) != len(names):
+        raise BadRecord(f"expected {len(names)} cells, found {len(cells)}")
+    return dict(zip(names, cells, strict=True))
+
+
+def flatten(
+    record: Record, whole: Collection[str] = (), prefix: str = "", depth: int = 0
+) -> Record:
+    if depth > MAX_NESTING:
+        raise BadRecord(f"objects are nested more than {MAX_NESTING} deep")
+    flat = {}
+    for key, value in record.items():
+        name = f"{prefix}{key}"
+        if type(value) is dict and name not in whole:
+            flat.update(flatten(value, whole, f"{name}.", depth + 1))
+        else:
+            flat[name] = value
+    return flat
+
+
+def names_in(records: Sequence[Record]) -> list[str]:
+    """Every field's name, by first appearance."""
+    return list(dict.fromkeys(chain.from_iterable(records)))
+
+
+def to_columns(records: Sequence[Record], names: Collection[str]) -> dict[str, list[Any]]:
+    return {name: list(map(dict.get, records, repeat(name))) for name in names}

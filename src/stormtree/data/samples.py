@@ -1,0 +1,88 @@
+"""The X, y and sample_weight of a call from Python, checked and typed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stormtree.data.rows import Rows, typed_rows
+from stormtree.data.schema import Schema
+from stormtree.data.tables import as_column, kind_of, split_columns
+from stormtree.errors import StormtreeError
+
+MAX_WEIGHT = 1e12
+
+
+class Samples:
+    def __init__(self, X: Any) -> None:
+        self._names, self._columns = split_columns(X)
+        # A record may leave out what is missing; a table's absent column is a mistake.
+        self._records = isinstance(X, list) and self._names is not None
+        lengths = {len(X)} if self._records else set(map(len, self._columns))
+        if len(lengths) != 1:
+            raise StormtreeError("X must have at least one column, and columns of one length")
+        if self._names and len(set(self._names)) < len(self._names):
+            raise StormtreeError("X has two columns of the same name")
+        (self._length,) = lengths
+
+    def schema(self, y: Any, old: Schema | None) -> Schema:
+        """The old schema, with each new column that has a type."""
+        table = self._table(old)
+        if old is None:
+            name = getattr(y, "name", None)
+            target = name if isinstance(name, str) else "target"
+            while target in table:
+                target += "_"
+            old = Schema((), (), target)
+        kinds = {name: kind_of(table[name]) for name in table if name not in old.known}
+        typed = {name: kind for name, kind in kinds.items() if kind}
+        return replace(
+            old,
+            features=(*old.features, *typed),
+            kinds=(*old.kinds, *typed.values()),
+            order=tuple(dict.fromkeys((*old.order, *table))),
+        )
+
+    def rows(self, schema: Schema, y: Any = ...) -> Rows:
+        table = self._table(schema)
+        if not self._records and (absent := [n for n in schema.features if n not in table]):
+            raise StormtreeError(f"X lacks the model's columns {', '.join(absent[:10])}")
+        table.pop(schema.target, None)
+        if y is not ...:
+            table[schema.target] = self._labels(y)
+        rows, problems = typed_rows(schema, table, self._length)
+        if y is not ... and len(unlabelled := np.flatnonzero(rows.labels < 0)):
+            problems.setdefault(int(unlabelled[0]), "the label is missing")
+        if problems:
+            raise StormtreeError(f"row {min(problems)}: {problems[min(problems)]}")
+        return rows
+
+    def _labels(self, y: Any) -> Any:
+        if y is None:
+            raise StormtreeError("learning requires y to be passed, but the target y is None")
+        labels = as_column(np.asarray(y)[:, 0] if getattr(y, "shape", ())[1:] == (1,) else y)
+        if getattr(labels, "ndim", 1) != 1 or len(labels) != self._length:
+            raise StormtreeError(f"y must be one label for each of X's {self._length:,} rows")
+        return labels
+
+    def _table(self, schema: Schema | None) -> dict[str, Any]:
+        names = self._names or [f"x{place}" for place in range(len(self._columns))]
+        if self._names is None and schema is not None:
+            names = [name for name in schema.order if name != schema.target]
+            if len(self._columns) != len(names):
+                names = list(schema.features)
+            if len(self._columns) != len(names):
+                raise StormtreeError(
+                    f"X has {len(self._columns)} features, but the model is expecting "
+                    f"{len(names)} features as input"
+                )
+        return {} if not self._columns else dict(zip(names, self._columns, strict=True))
+
+
+def checked_weights(sample_weight: Any, length: int) -> np.ndarray:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (length,)):
+        raise StormtreeError(f"sample_weight must be one number for each of X's {length:,} rows")
+    if not np.all((weights >= 0) & (weights <= MAX_WEIGHT)):
+        raise StormtreeError(f"a weight must be a number from 0 to {MAX_WEIGHT:g}")
+    return np.broadcast_to(weights, (length,))

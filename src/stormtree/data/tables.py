@@ -1,0 +1,76 @@
+"""Python's tables (numpy, pandas, Arrow, lists) as named columns."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stormtree.data import columns, records
+from stormtree.data.inference import SAMPLE_CELLS, kind_of_text
+from stormtree.data.schema import CATEGORICAL, NUMERIC
+from stormtree.errors import StormtreeError
+
+
+def split_columns(table: Any) -> tuple[list[str] | None, list[Any]]:
+    """A table's column names, if it has any, and its columns."""
+    if hasattr(table, "iloc") and hasattr(table, "columns"):
+        names = list(table.columns)
+        named = all(isinstance(name, str) for name in names)
+        return names if named else None, [as_column(series) for _, series in table.items()]
+    if hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns"):
+        table = pa.table(table)
+        return table.column_names, [as_column(column) for column in table.columns]
+    if isinstance(table, list) and table and isinstance(table[0], Mapping):
+        flat = [records.flatten(dict(record)) for record in table]
+        table = records.to_columns(flat, records.names_in(flat))
+    if isinstance(table, Mapping):
+        return list(table), [as_column(column) for column in table.values()]
+    if hasattr(table, "toarray"):
+        raise TypeError("sparse input is not supported; pass X.toarray()")
+    matrix = np.array(table, object) if isinstance(table, list | tuple) else np.asarray(table)
+    if matrix.ndim != 2:
+        raise StormtreeError(
+            f"X must have rows of equal length, but its shape is {matrix.shape}. Reshape your data"
+        )
+    return None, [as_column(column) for column in matrix.T]
+
+
+def as_column(column: Any) -> Any:
+    if hasattr(column, "iloc"):
+        try:
+            column = pa.array(column, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # mixed types
+            return column.astype(object).where(column.notna(), None).tolist()
+    elif hasattr(column, "__arrow_c_stream__"):
+        column = pa.chunked_array(column)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if isinstance(column, pa.Array):
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            moments = column.cast(pa.timestamp("ms", getattr(column.type, "tz", None)), safe=False)
+            return moments.cast(pa.int64())
+        return column
+    if isinstance(column, list | tuple):
+        return column
+    column = np.asarray(column)
+    if column.dtype.kind == "c":
+        raise StormtreeError("Complex data not supported")
+    return as_column(pa.array(column)) if column.dtype.kind == "M" else column
+
+
+def kind_of(column: Any) -> str | None:
+    """A column's type; None if it has none yet, since every cell is missing."""
+    if isinstance(column, pa.Array) and not pa.types.is_null(column.type):
+        tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        return NUMERIC if any(test(column.type) for test in tests) else CATEGORICAL
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return NUMERIC
+    cells = columns.present_cells(column, SAMPLE_CELLS)
+    if not cells:
+        return None
+    if isinstance(column, np.ndarray) and column.dtype.kind == "U":  # numpy made text of it all
+        return kind_of_text(cells)
+    numbers = any(isinstance(cell, Real) and not isinstance(cell, bool) for cell in cells)
+    return kind_of_text(cells) if numbers else CATEGORICAL

@@ -1,0 +1,48 @@
+"""How kernels are compiled and where the compiled code is kept."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import xxhash
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str:
+    # numba misses a change to a function that a kernel inlines from another file, so the folder
+    # is named after every file that holds compiled code.
+    digest = xxhash.xxh3_64()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        if b"stormtree.jit" in (source := path.read_bytes()):
+            digest.update(source)
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(caches, "stormtree", "kernels", digest.hexdigest())
+
+
+_CACHE_FOLDER = _cache_folder()
+# No fastmath: a model must not depend on the processor that learned it.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile a function that Python calls."""
+    config: Any = numba.config
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so need not count references."""
+    return kernel(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """Compile a part of a kernel. Like a lean kernel, it may not allocate."""
+    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))

@@ -1,0 +1,25 @@
+"""Models in files."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from stormtree.packing import refusing_damage, seal, unseal
+from stormtree.pht.learner import Learner
+
+
+def save(learner: Learner, path: str | os.PathLike[str], **notes: object) -> None:
+    """Write the whole model. An older file stays as it is until the new one is complete."""
+    sealed = seal({"learner": "pht", "notes": notes} | learner.to_parts())
+    target = Path(path).resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".stormtree-") as folder:
+        draft = Path(folder, target.name)
+        draft.write_bytes(sealed)
+        draft.replace(target)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Learner, dict]:
+    """The model, and the notes that it was saved with."""
+    parts = unseal(Path(path).read_bytes(), str(path))
+    with refusing_damage(str(path)):
+        return Learner.from_parts(parts), parts["notes"]

@@ -1,0 +1,91 @@
+"""Nested values with arrays, as bytes: for model files, Redis and the tuples between bolts."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import msgpack
+import numpy as np
+import orjson
+import xxhash
+import zstandard
+
+from stormtree.errors import StormtreeError
+
+FORMAT = 1
+_MAGIC = b"stormtree\n"
+
+
+def pack(value: Any) -> bytes:
+    return msgpack.packb(value, default=_pack_array)
+
+
+def unpack(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, object_hook=_unpack_array)
+
+
+def seal(value: Any) -> bytes:
+    """`pack` for what is stored: with the format's version, compressed, and with a checksum."""
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    return _MAGIC + FORMAT.to_bytes(2) + compressor.compress(pack(value))
+
+
+def unseal(sealed: bytes, place: str) -> Any:
+    if not sealed.startswith(_MAGIC):
+        raise StormtreeError(f"{place} is not a stormtree model")
+    body = len(_MAGIC) + 2
+    check_format(int.from_bytes(sealed[len(_MAGIC) : body]), place)
+    with refusing_damage(place):
+        return unpack(zstandard.decompress(memoryview(sealed)[body:]))
+
+
+def check_format(version: int, place: str) -> None:
+    if version > FORMAT:
+        raise StormtreeError(
+            f"{place} has format {version}, and this stormtree reads up to {FORMAT}; upgrade it"
+        )
+
+
+@contextmanager
+def refusing_damage(place: str) -> Iterator[None]:
+    """Whatever goes wrong while a stored model is taken apart, say which one is at fault."""
+    try:
+        yield
+    except (zstandard.ZstdError, ValueError, TypeError, LookupError, MemoryError) as error:
+        raise StormtreeError(f"{place} is cut short or damaged ({error})") from error
+
+
+def digest(arrays: Iterable[np.ndarray]) -> str:
+    hasher = xxhash.xxh3_128()
+    for array in arrays:
+        hasher.update(repr(array.shape).encode())
+        hasher.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return hasher.hexdigest()
+
+
+def _pack_array(array: Any) -> Any:
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"cannot pack {type(array).__name__}")
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    # Keys in bytes cannot be mistaken for a user's column names, which are text.
+    return {b"dtype": _describe(array.dtype), b"shape": array.shape, b"data": data}
+
+
+def _unpack_array(fields: dict[Any, Any]) -> Any:
+    if b"dtype" not in fields:
+        return fields
+    return np.frombuffer(bytearray(fields[b"data"]), _dtype(fields[b"dtype"])).reshape(
+        fields[b"shape"]
+    )
+
+
+@lru_cache
+def _describe(dtype: np.dtype) -> bytes:
+    return orjson.dumps(np.lib.format.dtype_to_descr(dtype))
+
+
+@lru_cache  # numba keeps every record type that it is shown, so show it the same ones
+def _dtype(description: bytes) -> np.dtype:
+    fields = orjson.loads(description)
+    return np.dtype(fields if isinstance(fields, str) else [tuple(field) for field in fields])

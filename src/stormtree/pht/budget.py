@@ -1,0 +1,27 @@
+"""How the memory cap is shared between the window, the counts and the nodes."""
+
+from typing import NamedTuple
+
+from stormtree.pht.orders import EDGES
+from stormtree.pht.sapling import Sapling
+from stormtree.pht.settings import Settings
+from stormtree.pht.window import row_bytes
+
+# What is left over covers spare capacity, the open block, and an array that is being regrown.
+_WINDOW_SHARE, _COUNTS_SHARE, _NODES_SHARE = 0.25, 0.35, 0.08
+
+
+class Budget(NamedTuple):
+    window: int
+    slots: int
+    nodes: int
+
+
+def budget_for(settings: Settings, sapling: Sapling) -> Budget:
+    cap, bins, numeric = settings.memory * 2**20, sapling.bins, len(sapling.linear.numeric)
+    slot_bytes = 8 * (int(bins.sum()) * max(sapling.classes, 1) + numeric * EDGES)
+    return Budget(
+        window=min(settings.windowsize, max(int(cap * _WINDOW_SHARE / row_bytes(len(bins))), 10)),
+        slots=max(int(cap * _COUNTS_SHARE / slot_bytes), 2),
+        nodes=max(int(cap * _NODES_SHARE / sapling.node_bytes), 8),
+    )

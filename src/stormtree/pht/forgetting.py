@@ -1,0 +1,34 @@
+"""What leaves the leaves' class counts when rows leave the window."""
+
+import numpy as np
+
+from stormtree.model.tree import NONE
+from stormtree.pht.regression import RESTART_STEPS
+from stormtree.pht.sapling import Sapling
+from stormtree.pht.settings import Settings
+from stormtree.pht.structure import tally
+from stormtree.pht.window import Window
+
+
+def subtract(sapling: Sapling, window: Window, rows: int) -> None:
+    """Take the oldest rows out of exactly the leaves that counted them."""
+    tally(window.held, window.head, window.head + rows, -1, sapling.tree.counts, sapling.nodes)
+
+
+def shrink(sapling: Sapling, window: Window, settings: Settings, drifted: int, forget: int) -> int:
+    """After a drift, keep only the newest `drifted` rows. Returns how many leave the window."""
+    clock, nodes = sapling.clock, sapling.nodes
+    clock["alarm"], clock["calm_since"] = 0, clock["rows"] - drifted
+    clock["drifts"] += 1
+    clock["steps"] = min(clock["steps"], RESTART_STEPS)
+    nodes["steps"] = np.minimum(nodes["steps"], RESTART_STEPS)
+    nodes["older"] = nodes["newer"] = 0
+    if settings.forgetting == "never":
+        return forget
+    forget = max(forget, len(window) - drifted)
+    # Counting the few rows that stay is quicker than subtracting all that go.
+    sapling.lean_on_counts(np.flatnonzero(sapling.is_leaf()))
+    sapling.tree.counts[:] = nodes["rows"] = 0
+    nodes["slot"] = NONE
+    tally(window.held, window.head + forget, window.tail, 1, sapling.tree.counts, nodes)
+    return forget

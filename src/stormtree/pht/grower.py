@@ -1,0 +1,178 @@
+"""P-HT without its counts by attribute: the tree, its alternates and the window.
+
+Leaves learn row by row. The structure changes only when a block closes, at row counts that depend
+on the model alone, so neither batch sizes nor the number of shards can change the outcome.
+"""
+
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import numpy as np
+
+from stormtree.model.leaves import BLENDED
+from stormtree.model.tree import NONE, ROOT
+from stormtree.pht import alternates, forgetting
+from stormtree.pht.budget import Budget, budget_for
+from stormtree.pht.columns import measure_columns
+from stormtree.pht.orders import BRANCHINGS, Bound, Decisions, Order, Report
+from stormtree.pht.planning import Plan
+from stormtree.pht.sapling import Sapling, new_arrays
+from stormtree.pht.settings import LIVE, Settings
+from stormtree.pht.splitting import split, tidy
+from stormtree.pht.state import ADJUSTED
+from stormtree.pht.stream import learn_rows
+from stormtree.pht.structure import close_accounts
+from stormtree.pht.window import Window
+
+# Learning stops at each boundary with an order for the shards, and goes on with their decisions.
+Learning = Generator[Order, Decisions, None]
+
+_FIRST_BLOCK, _LONGEST_BLOCK = 32, 16_384
+NO_GUESSES = np.zeros(0, np.int32)
+
+
+class Grower:
+    def __init__(self, features: int, categorical: Sequence[int], settings: Settings) -> None:
+        self.settings = settings
+        self.sapling = Sapling(new_arrays(features, categorical, settings.leaves == "adaptive"))
+        self.sapling.clock["boundary"] = _FIRST_BLOCK
+        self.window = Window(features)
+
+    @property
+    def rows(self) -> int:
+        return int(self.sapling.clock["rows"])
+
+    @property
+    def open_rows(self) -> int:
+        """Rows in the open block, which the shards have not seen yet."""
+        return self.rows - int(self.sapling.clock["block_start"])
+
+    def learn(
+        self,
+        values: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        guesses: np.ndarray = NO_GUESSES,
+        delay: int = 0,
+    ) -> Learning:
+        """Learn a row for each label. See `learn_rows` for the guesses."""
+        sapling, row = self.sapling, 0
+        while row < len(labels):
+            self.window.reserve(min(len(labels) - row, int(sapling.clock["boundary"]) - self.rows))
+            row = self.advance(values, labels, weights, guesses, row, delay)
+            if self.rows == sapling.clock["boundary"]:
+                yield from self._close_block()
+            elif row < len(labels):
+                sapling.make_room(values[:, row], labels[row])
+
+    def advance(
+        self,
+        values: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        guesses: np.ndarray,
+        start: int = 0,
+        delay: int = 0,
+    ) -> int:
+        """Learn rows until one needs more than the kernel can do. Returns that row."""
+        sapling, window, settings = self.sapling, self.window, self.settings
+        stop = learn_rows(
+            sapling.tree, sapling.linear, sapling.growth, window.held, sapling.scratch,
+            values, labels, weights, guesses, start, window.tail, delay,
+            settings.checkinterval, settings.detection == "on",
+        )  # fmt: skip
+        window.tail += stop - start
+        return stop
+
+    def has_quiet_room(self) -> bool:
+        """Can `advance` take one more row, with no need to grow the window or close the block?"""
+        sapling, window = self.sapling, self.window
+        clock = sapling.clock
+        return (
+            window.tail < len(window.held.labels)
+            and clock["rows"] + 1 < clock["boundary"]
+            and sapling.growth.errors[0, 0] + 1 < self.settings.checkinterval
+        )
+
+    def latest_probabilities(self) -> np.ndarray:
+        """The probabilities behind the guess that `advance` has just made."""
+        line = ADJUSTED if self.settings.leaves == "adaptive" else BLENDED
+        shares = self.sapling.scratch[line, : self.sapling.classes].astype(np.float64)
+        return shares / shares.sum()
+
+    def retune(self, settings: Settings) -> None:
+        """From the next row on, follow those of the settings that can change."""
+        live = {name: getattr(settings, name.lower()) for name in LIVE}
+        self.settings = self.settings.changed(live)
+
+    def add_feature(self, categorical: bool) -> None:
+        """A new last column, missing in all rows so far. The shards must start empty."""
+        self.sapling.add_feature(categorical)
+        self.window.add_column()
+
+    def _close_block(self) -> Learning:
+        sapling, window, settings = self.sapling, self.window, self.settings
+        clock, block = sapling.clock, self.open_rows
+        measure_columns(sapling, window, block)
+        budget = budget_for(settings, sapling)
+        tidy(sapling, window, budget.nodes)
+        evidence = close_accounts(sapling.nodes, settings.checkinterval)
+        alternates.judge(sapling, window, settings.testsamples)
+
+        forget = max(len(window) - budget.window, 0)
+        if drifted := int(clock["alarm"]):
+            forget = forgetting.shrink(sapling, window, settings, drifted, forget)
+            alternates.drop(sapling, ROOT)
+            self._start_alternates([ROOT], min(drifted, len(window) - forget), budget)
+        else:
+            if settings.forgetting == "always":
+                forgetting.subtract(sapling, window, forget)
+            if settings.detection == "on":
+                failing = alternates.failing(evidence)
+                self._start_alternates(failing, min(block, len(window) - forget), budget)
+
+        plan = Plan(sapling, window, settings)
+        plan.update_leaves(block, forget, budget.slots)
+        unchecked = self.rows - clock["checked_at"]
+        if settings.alternates == "on" and unchecked >= settings.validityinterval:
+            clock["checked_at"] = self.rows
+            plan.check_inner_nodes()
+        decisions = yield Order(
+            *plan.work(),
+            bins=sapling.bins,
+            classes=sapling.classes,
+            slots=int(clock["slots"]),
+            reports=len(plan.reported),
+            branching=BRANCHINGS[settings.branching],
+            forget=forget,
+            bound=Bound(len(sapling.bins), settings.delta, settings.tau),
+        )
+        window.drop(forget)
+        self._carry_out(plan.reported, decisions, budget)
+        self._open_block(budget)
+
+    def _open_block(self, budget: Budget) -> None:
+        """Blocks are short while the concept is young, and grow with its age."""
+        clock = self.sapling.clock
+        age = self.rows - int(clock["calm_since"])
+        length = max(age // 4, min(age, self.settings.nmin))
+        length = max(min(length, _LONGEST_BLOCK, budget.window // 4), 1)
+        clock["block_start"], clock["boundary"] = self.rows, self.rows + length
+        self.window.expected = budget.window + length
+
+    def _start_alternates(self, nodes: Any, rows: int, budget: Budget) -> None:
+        if self.settings.alternates == "on":
+            rows = rows if self.settings.refill == "on" else 0
+            alternates.start(self.sapling, self.window, nodes, rows, budget.nodes)
+
+    def _carry_out(self, reported: np.ndarray, decisions: Decisions, budget: Budget) -> None:
+        (findings, subsets), accepted = decisions
+        sapling, inner = self.sapling, findings["inner"] != 0
+        if sapling.size == 1 and len(findings):
+            sapling.clock["root_merits"] = findings[0]["merit"], findings[0]["runner_up_merit"]
+        # A leaf without a slot is counted afresh, under new edges, when it is next due.
+        sapling.nodes["slot"][reported[findings["outgrown"] != 0]] = NONE
+        if (splits := accepted & ~inner).any():
+            report = Report(findings[splits], subsets[splits])
+            split(sapling, self.window, self.settings, reported[splits], report, budget.nodes)
+        self._start_alternates(reported[accepted & inner], alternates.FIRST_ROWS, budget)

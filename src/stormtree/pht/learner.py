@@ -1,0 +1,127 @@
+"""P-HT in one process: a loop calls the stages that bolts call on Storm."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from stormtree.data.codebook import TOO_MANY_CLASSES
+from stormtree.data.rows import Rows
+from stormtree.data.schema import CATEGORICAL, Schema
+from stormtree.errors import StormtreeError
+from stormtree.model.predictor import answer_values
+from stormtree.model.tree import NONE
+from stormtree.packing import pack, unpack
+from stormtree.pht.decide import decide, merge
+from stormtree.pht.grower import NO_GUESSES
+from stormtree.pht.orders import Decisions, Order, deal
+from stormtree.pht.settings import Settings
+from stormtree.pht.shard import Shard
+from stormtree.pht.trainer import Trainer
+
+
+def fixed_point(weights: Any) -> Any:
+    """Round weights up to multiples of 2^-24, so that they subtract exactly."""
+    return np.ceil(weights * 2.0**24) / 2.0**24
+
+
+class Learner:
+    def __init__(self, trainer: Trainer, threads: int = 1) -> None:
+        self.trainer, self.threads = trainer, threads
+        self.grower, self.codebook = trainer.grower, trainer.codebook
+        self._deal()
+
+    @classmethod
+    def new(cls, schema: Schema, settings: Settings, threads: int = 1) -> "Learner":
+        return cls(Trainer(schema, settings), threads)
+
+    def encode(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The values and class codes of labelled rows that are about to be learned."""
+        if self.codebook.overflows(rows):
+            raise StormtreeError(
+                f"the target {self.codebook.schema.target!r} has {TOO_MANY_CLASSES}; "
+                "is it the right column?"
+            )
+        return self.codebook.encode(rows, grow=True), self.codebook.encode_labels(rows, grow=True)
+
+    def learn(self, rows: Rows, weights: np.ndarray | None = None) -> None:
+        values, labels = self.encode(rows)
+        self.run(values, labels, None if weights is None else fixed_point(weights))
+
+    def run(
+        self,
+        values: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray | None = None,
+        guesses: np.ndarray = NO_GUESSES,
+        delay: int = 0,
+    ) -> None:
+        weights = np.ones(len(labels)) if weights is None else weights
+        learning = self.grower.learn(values, labels, weights, guesses, delay)
+        with suppress(StopIteration):
+            order = next(learning)
+            while True:
+                order = learning.send(self._decide(order))
+
+    def guess(self, values: np.ndarray) -> np.ndarray:
+        """Class codes by the model as it stands; NONE if it knows no class."""
+        if not self.grower.sapling.classes:
+            return np.full(values.shape[1], NONE, np.int32)
+        return self.probabilities(values).argmax(axis=1).astype(np.int32)
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        return answer_values(self.grower.sapling.tree, self.grower.sapling.linear, values)[0]
+
+    def widen(self, schema: Schema) -> None:
+        """Go on with a schema that has more features at its end."""
+        added = schema.kinds[len(self.codebook.schema.kinds) :]
+        self.codebook.widen(schema)
+        for kind in added:
+            self.grower.add_feature(kind == CATEGORICAL)
+        if added:
+            self._deal()
+
+    def fingerprint(self) -> str:
+        return self.trainer.fingerprint(shard.digest(own) for shard, own in self._places())
+
+    def to_parts(self) -> dict[str, Any]:
+        window = self.grower.window
+        return {
+            "trainer": self.trainer.to_parts(),
+            "segments": [window.segment(0, len(window))],
+            "attributes": [shard.attribute(own) for shard, own in self._places()],
+        }
+
+    @classmethod
+    def from_parts(cls, parts: Mapping[str, Any], threads: int = 1) -> "Learner":
+        learner = cls(Trainer.from_parts(parts["trainer"], parts["segments"]), threads)
+        for shard in learner.shards:
+            shard.restore([parts["attributes"][feature] for feature in shard.counts.features])
+        return learner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The arrays are views of each other, which pickling one by one would undo.
+        return _unpickle, (pack(self.to_parts()), self.threads)
+
+    def _deal(self) -> None:
+        schema = self.codebook.schema
+        hands = deal(len(schema.features), self.threads)
+        self.shards = [Shard(features, schema.categorical) for features in hands]
+        self._pool = ThreadPoolExecutor(len(hands)) if len(hands) > 1 else None
+
+    def _places(self) -> list[tuple[Shard, int]]:
+        """For each attribute in turn, its shard and its place there."""
+        places = map(divmod, range(len(self.grower.sapling.bins)), repeat(len(self.shards)))
+        return [(self.shards[shard], own) for own, shard in places]
+
+    def _decide(self, order: Order) -> Decisions:
+        each = self._pool.map if self._pool else map
+        reports = list(each(lambda shard: shard.run(order, self.grower.window), self.shards))
+        return decide(merge(reports), order.bound)
+
+
+def _unpickle(packed: bytes, threads: int) -> Learner:
+    return Learner.from_parts(unpack(packed), threads)

@@ -1,0 +1,117 @@
+"""Turning accepted findings into nodes, and taking nodes back when memory is short."""
+
+import numpy as np
+
+from stormtree.model.tree import LEAF, NONE
+from stormtree.pht.orders import Report
+from stormtree.pht.regression import RESTART_STEPS
+from stormtree.pht.sapling import Sapling
+from stormtree.pht.settings import Settings
+from stormtree.pht.structure import divide, rows_at
+from stormtree.pht.window import Window
+
+
+def split(
+    sapling: Sapling,
+    window: Window,
+    settings: Settings,
+    leaves: np.ndarray,
+    report: Report,
+    most: int,
+) -> None:
+    """Split leaves as their findings say, while the tree has fewer than `most` nodes."""
+    findings, subsets = report
+    joint = 0
+    while len(leaves := leaves[: max(most - sapling.size, 0) // 2]):
+        findings, subsets = findings[: len(leaves)], subsets[: len(leaves)]
+        codes = np.zeros(len(window.held.values), np.int32)
+        codes[sapling.linear.spans[:, 0]] = sapling.linear.spans[:, 2]
+        codes = codes[findings["feature"]]
+        sapling.nodes["joint"][leaves] = joint
+        if not findings["multiway"].any():
+            _fork(sapling, window, settings, leaves, Report(findings, subsets), codes)
+            return
+        # One branch for each value is a balanced tree of two-way tests on the same attribute.
+        seen = np.unpackbits(subsets, axis=1, bitorder="little")
+        values = seen.sum(axis=1, keepdims=True, dtype=int) + findings["missing_left"][:, None]
+        values[findings["multiway"] == 0] = 0
+        first = seen & ((np.cumsum(seen, axis=1) <= values // 2) | (values == 0))
+        sides = np.packbits(np.concatenate([first, seen ^ first]), axis=1, bitorder="little")
+        findings = np.concatenate([findings, findings])
+        findings["missing_left"][: len(leaves)] &= values[:, 0] == 0
+        halves = Report(findings[: len(leaves)], sides[: len(leaves)])
+        children = _fork(sapling, window, settings, leaves, halves, codes)
+        mixed = np.concatenate([values // 2, values - values // 2])[:, 0] > 1
+        leaves, findings, subsets, joint = children[mixed], findings[mixed], sides[mixed], 1
+
+
+def _fork(
+    sapling: Sapling,
+    window: Window,
+    settings: Settings,
+    leaves: np.ndarray,
+    report: Report,
+    codes: np.ndarray,
+) -> np.ndarray:
+    """Give each leaf two children. Returns the left ones, then the right ones."""
+    findings, subsets = report
+    rows, ends = rows_at(
+        window.held.leaves, window.head, window.tail, leaves, sapling.nodes, len(window)
+    )
+    sapling.lean_on_counts(leaves)
+    parents = np.concatenate([leaves, leaves])
+    children = sapling.sprout(parents)
+    tests, nodes = sapling.tree.tests, sapling.nodes
+    for name in ("feature", "threshold", "missing_left"):
+        tests[name][leaves] = findings[name]
+    tests["left"][leaves], tests["right"][leaves] = children[: len(leaves)], children[len(leaves) :]
+    bounds = np.column_stack([findings["low"], findings["high"]])
+    if len(categorical := np.flatnonzero(codes)):
+        start = sapling.add_subsets(subsets[categorical, : sapling.subset_bytes])
+        tests["subset"][leaves[categorical]] = start + sapling.subset_bytes * np.arange(
+            len(categorical)
+        )
+        tests["codes"][leaves] = codes
+        tests["threshold"][leaves[categorical]] = bounds[categorical] = 0
+    divide(sapling.tree, nodes, window.held, window.head, leaves, rows, ends, bounds)
+    nodes["steps"][children] = np.minimum(nodes["steps"][parents], RESTART_STEPS)
+    nodes["seen"][children] = nodes["rows"][children]
+    nodes["tried_at"][leaves] = nodes["seen"][leaves]
+    sapling.survey()
+    if settings.refill == "off":
+        sapling.lean_on_counts(children)
+        sapling.tree.counts[children] = nodes["rows"][children] = nodes["seen"][children] = 0
+        held = window.view().leaves
+        held[np.isin(held, children)] = NONE
+    return children
+
+
+def tidy(sapling: Sapling, window: Window, most: int) -> None:
+    """Reclaim the lines of dropped nodes, and prune a tree that has reached `most` nodes."""
+    if sapling.size > most - 3:
+        _prune(sapling, window, most * 3 // 4 - 2)
+    elif sapling.size < 2 * np.count_nonzero(sapling.nodes["lane"] != NONE) + 100:
+        return
+    leaves = window.view().leaves
+    leaves[:] = sapling.compact()[leaves]
+
+
+def _prune(sapling: Sapling, window: Window, most: int) -> None:
+    """Join the pairs of leaves with the fewest rows in the window, until `most` nodes are left."""
+    held = window.view().leaves
+    tests, nodes, counts = sapling.tree.tests, sapling.nodes, sapling.tree.counts
+    while (excess := int(np.count_nonzero(nodes["lane"] != NONE)) - most) > 0:
+        leaf = sapling.is_leaf()
+        inner = np.flatnonzero((nodes["lane"] != NONE) & ~leaf)
+        twigs = inner[leaf[tests["left"][inner]] & leaf[tests["right"][inner]]]
+        traffic = np.bincount(held.ravel() + 1, minlength=sapling.size + 1)[1:]
+        use = traffic[tests["left"][twigs]] + traffic[tests["right"][twigs]]
+        twigs = twigs[np.argsort(use, kind="stable")[: min(excess, len(twigs)) // 2 + 1]]
+        left, right = tests["left"][twigs], tests["right"][twigs]
+        counts[twigs] = counts[left] + counts[right]
+        nodes["rows"][twigs] = nodes["rows"][left] + nodes["rows"][right]
+        renamed = np.r_[: sapling.size, NONE].astype(np.int32)
+        renamed[left] = renamed[right] = twigs
+        held[:] = renamed[held]
+        tests[twigs] = LEAF
+        sapling.survey()

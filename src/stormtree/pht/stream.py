@@ -1,0 +1,158 @@
+"""What happens row by row, inside a block: predict, score, then learn at the leaves."""
+
+import numpy as np
+
+from stormtree.jit import inline, lean_kernel
+from stormtree.model.leaves import (
+    BLENDED,
+    OWN,
+    SHARED,
+    Linear,
+    answer,
+    likeliest,
+    vote,
+)
+from stormtree.model.tree import NONE, Tree, find_leaf
+from stormtree.pht.drift import rows_since_drift
+from stormtree.pht.recency import adjust, read_tilt, remember, tilt
+from stormtree.pht.regression import descend, descend_effects, reblend
+from stormtree.pht.state import ADJUSTED, ALTERNATE, MAIN, TILTED_BLEND, Growth, Held
+
+RECENT_ROWS = 5_000
+# A guess that has not been made yet. NONE is the guess while no class is known.
+PENDING = -2
+
+
+@inline
+def _fits(linear: Linear, values: np.ndarray, label: int, row: int) -> bool:
+    """Do the arrays have room for this row's class and categories?"""
+    fits = label < linear.weights.shape[1]
+    for span in range(len(linear.spans)):
+        fits &= not values[linear.spans[span, 0], row] >= linear.spans[span, 2]
+    return fits
+
+
+@inline
+def _learn_at(
+    tree: Tree,
+    linear: Linear,
+    growth: Growth,
+    leaf: int,
+    label: int,
+    weight: float,
+    pull: float,
+    scratch: np.ndarray,
+) -> bool:
+    """Learn a row at the leaf that has just voted on it. Returns whether the vote was wrong."""
+    node, adaptive = growth.nodes[np.uintp(leaf)], linear.weights.shape[2] > 0
+    wrong = likeliest(scratch, TILTED_BLEND if adaptive else BLENDED, tree.counts.shape[1]) != label
+    tree.counts[np.uintp(leaf), np.uintp(label)] += weight
+    node["rows"] += 1
+    node["block"][0] += 1
+    node["block"][1] += wrong
+    if adaptive:
+        node["steps"] += 1
+        descend(linear, growth, 1 + leaf, node["steps"], pull, OWN, label, scratch)
+        reblend(linear, leaf, node["steps"], label, scratch)
+    return wrong
+
+
+@inline
+def _score(growth: Growth, hit: bool, wrong: bool, checkinterval: int, detect: bool) -> None:
+    clock, errors = growth.clock[0], growth.errors
+    clock["rows"] += 1
+    clock["hits"] += hit
+    pace = 1 / min(clock["rows"], RECENT_ROWS)
+    clock["recent_accuracy"] += pace * (hit - clock["recent_accuracy"])
+    errors[0, 0] += 1
+    errors[0, 1] += wrong
+    if errors[0, 0] < checkinterval:
+        return
+    clock["intervals"] = min(clock["intervals"] + 1, len(errors))
+    if detect:
+        clock["alarm"] = rows_since_drift(errors, clock["intervals"])
+    if clock["alarm"]:
+        clock["boundary"], clock["intervals"] = clock["rows"], 0
+    for line in range(len(errors) - 1, 0, -1):
+        errors[line, 0], errors[line, 1] = errors[line - 1, 0], errors[line - 1, 1]
+    errors[0, 0] = errors[0, 1] = 0
+
+
+@lean_kernel
+def learn_rows(
+    tree: Tree,
+    linear: Linear,
+    growth: Growth,
+    held: Held,
+    scratch: np.ndarray,
+    values: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    guesses: np.ndarray,
+    start: int,
+    tail: int,
+    delay: int,
+    checkinterval: int,
+    detect: bool,
+) -> int:
+    """Learn rows from `start` on, and append them to the window at `tail`.
+
+    Stops at the block's end, or at a row that has no label or needs wider arrays, and returns that
+    row. Before a row is learned, the guess for the row `delay` places later is made, if it is
+    PENDING. Only a delay of 0 lets the latest labels adjust it.
+    """
+    clock, classes = growth.clock[0], tree.counts.shape[1]
+    adaptive = linear.weights.shape[2] > 0
+    row = start
+    while row < len(labels) and clock["rows"] < clock["boundary"]:
+        label, weight = labels[row], weights[row]
+        asked = row + delay < len(guesses) and guesses[row + delay] == PENDING
+        if asked and not classes:
+            guesses[row + delay] = NONE
+        if not classes:
+            break
+        if asked and delay:
+            answer(tree, linear, values, row + delay, scratch)
+            guesses[row + delay] = likeliest(scratch, BLENDED, classes)
+        leaf = answer(tree, linear, values, row, scratch)
+        if adaptive:
+            read_tilt(growth, scratch)
+            tilt(linear, leaf, scratch)
+            adjust(growth, leaf, classes, scratch)
+        if asked and not delay:
+            guesses[row] = likeliest(scratch, ADJUSTED if adaptive else BLENDED, classes)
+        if label == NONE or not _fits(linear, values, label, row):
+            break
+
+        clock["mean_weight"] += (weight - clock["mean_weight"]) / min(clock["rows"] + 1, 10_000)
+        hit = likeliest(scratch, BLENDED, classes) == label and label < clock["classes"]
+        clock["classes"] = classes
+        pull = weight / clock["mean_weight"]
+        if adaptive:
+            remember(growth, leaf, label, scratch)
+            clock["steps"] += 1
+            descend(linear, growth, 0, clock["steps"], pull, SHARED, label, scratch)
+            descend_effects(linear, growth, values, row, pull, label, scratch)
+        wrong = _learn_at(tree, linear, growth, leaf, label, weight, pull, scratch)
+        rival = other_leaf = growth.nodes[leaf]["rival"]
+        if rival != NONE:
+            other_leaf = find_leaf(tree, rival, values, row)
+            vote(tree, linear, other_leaf, scratch)
+            if adaptive:
+                tilt(linear, other_leaf, scratch)
+            rival_wrong = _learn_at(tree, linear, growth, other_leaf, label, weight, pull, scratch)
+            growth.nodes[rival]["tested"] += 1
+            growth.nodes[rival]["wins"] += wrong > rival_wrong
+            growth.nodes[rival]["losses"] += wrong < rival_wrong
+        _score(growth, hit, wrong, checkinterval, detect)
+
+        at = tail + row - start
+        held.labels[at], held.weights[at] = label, weight
+        held.leaves[MAIN, at], held.leaves[ALTERNATE, at] = leaf, other_leaf
+        row += 1
+    for feature in range(len(values)):
+        source, target = values[feature, start:row], held.values[feature, tail:]
+        for at in range(len(source)):
+            # One bit pattern for NaN and one for zero, since the fingerprint hashes the window.
+            target[at] = source[at] + 0.0 if source[at] == source[at] else np.nan
+    return row

@@ -1,0 +1,89 @@
+"""The grower with its codebook: all of a P-HT model but the shards, and how it is stored."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+
+from stormtree.data.codebook import Codebook
+from stormtree.data.schema import Schema
+from stormtree.model.predictor import Predictor, check_arrays
+from stormtree.model.tree import NONE
+from stormtree.packing import digest
+from stormtree.pht.grower import Grower
+from stormtree.pht.sapling import Sapling
+from stormtree.pht.settings import Settings
+from stormtree.pht.state import MAIN
+
+
+class Trainer:
+    def __init__(self, schema: Schema, settings: Settings) -> None:
+        self.codebook = Codebook(schema)
+        self.grower = Grower(len(schema.features), schema.categorical, settings)
+
+    def predictor(self) -> Predictor:
+        sapling = self.grower.sapling
+        return Predictor.cut_from(self.codebook, sapling.tree, sapling.linear)
+
+    def fingerprint(self, attribute_digests: Iterable[str]) -> str:
+        """A hash of all that was learned, given `Shard.digest` of each attribute in turn."""
+        codebook, held = self.codebook, self.grower.window.view()
+        words = [list(codes) for codes in codebook.categories.values()]
+        text = orjson.dumps([words, codebook.class_keys(), list(attribute_digests)])
+        arrays = [array for _, array in sorted(self.grower.sapling.arrays.items())]
+        window = [*held.values, held.labels, held.weights, *held.leaves]
+        return digest([np.frombuffer(text, np.uint8), *arrays, *window])
+
+    def summary(self) -> dict[str, Any]:
+        sapling, rows = self.grower.sapling, self.grower.rows
+        clock, in_use = sapling.clock, sapling.nodes["lane"] == MAIN
+        summary = {
+            "accuracy": int(clock["hits"]) / rows if rows else None,
+            "recent_accuracy": float(clock["recent_accuracy"]) if rows else None,
+            "leaves": int(np.count_nonzero(sapling.is_leaf() & in_use)),
+            "depth": int(sapling.nodes["depth"][in_use].max()),
+            "alternates": int(np.count_nonzero(sapling.nodes["alternate"] != NONE)),
+            "window": len(self.grower.window),
+            "drifts": int(clock["drifts"]),
+            "swaps": int(clock["swaps"]),
+        }
+        return summary | ({"unsplit": self._why_unsplit()} if summary["leaves"] == 1 else {})
+
+    def _why_unsplit(self) -> str:
+        sapling = self.grower.sapling
+        best, runner_up = sapling.clock["root_merits"]
+        if np.count_nonzero(sapling.tree.counts[0]) < 2:
+            return "fewer than two classes have been seen"
+        if not sapling.nodes["tried_at"][0]:
+            return f"no split is tried before nmin ({self.grower.settings.nmin:,}) rows"
+        if not best:
+            return "no column says more about the class than chance would"
+        return (
+            f"the two best columns gain {best:.2g} and {runner_up:.2g} bits, which does not yet "
+            "pass the bound; more rows, or a larger delta or tau, would split sooner"
+        )
+
+    def to_parts(self) -> dict[str, Any]:
+        """All but the window's rows, which are stored apart since they never change."""
+        return {
+            "codebook": self.codebook.to_json(),
+            "settings": self.grower.settings.to_json(),
+            "arrays": self.grower.sapling.arrays,
+            "leaves": self.grower.window.view().leaves,
+        }
+
+    @classmethod
+    def from_parts(cls, parts: Mapping[str, Any], segments: Iterable[Any]) -> "Trainer":
+        """`segments` are the window's rows in order, each as `Window.segment` gave them."""
+        codebook = Codebook.from_json(parts["codebook"])
+        trainer = cls(codebook.schema, Settings().changed(parts["settings"]))
+        trainer.codebook = codebook
+        sapling = trainer.grower.sapling = Sapling(parts["arrays"])
+        check_arrays(codebook, sapling.tree, sapling.linear)
+        window = trainer.grower.window
+        for segment in segments:
+            window.append(*segment)
+        window.drop(len(window) - parts["leaves"].shape[1])
+        window.view().leaves[:] = parts["leaves"]
+        return trainer

@@ -1,0 +1,15 @@
+"""Compile every kernel once, so that tasks which start together do not each do it."""
+
+import numpy as np
+
+from stormtree.data.schema import NUMERIC, Schema
+from stormtree.pht.learner import Learner
+from stormtree.pht.settings import Settings
+
+
+def warm_up() -> None:
+    settings = Settings(windowsize=200, validityinterval=100, forgetting="always")
+    learner = Learner.new(Schema(("x",), (NUMERIC,), "y"), settings)
+    values = np.arange(1_000.0)[None] % 10
+    learner.run(values, (values[0] > 4).astype(np.int32))
+    learner.probabilities(values)

@@ -1,0 +1,124 @@
+"""A trainer's state as chunks in Redis. Only what has changed is written again."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from stormtree.packing import refusing_damage
+from stormtree.pht.shard import Shard
+from stormtree.pht.trainer import Trainer
+from stormtree.pht.window import Window, row_bytes
+from stormtree.store.ledger import Chunks
+from stormtree.store.models import TRAINING, StoredModel
+
+KEPT_SNAPSHOTS = 20
+_SEGMENT_BYTES = 1 << 20
+
+
+class Checkpoints:
+    """Reads and writes the part of the training record that is under "checkpoint"."""
+
+    def __init__(self, model: StoredModel) -> None:
+        self._model, self._chunks = model, Chunks(model, TRAINING)
+
+    def load_trainer(self, record: Mapping[str, Any]) -> Trainer:
+        if "checkpoint" not in record:
+            return Trainer(self._model.schema, self._model.settings)
+        checkpoint = record["checkpoint"]
+        parts, segments = self._chunks.read(checkpoint["trainer"]), list(self._segments(checkpoint))
+        with refusing_damage(f"the checkpoint of model {self._model.name}"):
+            return Trainer.from_parts(parts, segments)
+
+    def load_shard(
+        self, checkpoint: Mapping[str, Any] | None, features: Sequence[int]
+    ) -> tuple[Shard, Window]:
+        """Some attributes' counts, and their columns of the rows that shards have seen."""
+        shard, window = Shard(features, self._model.schema.categorical), Window(len(features))
+        if checkpoint is None or not features:
+            return shard, window
+        attributes = {}
+        for saved in checkpoint["shards"]:
+            if set(saved["features"]) & set(features):
+                held = zip(saved["features"], self._chunks.read(saved["chunk"]), strict=True)
+                attributes.update(
+                    {feature: arrays for feature, arrays in held if feature in features}
+                )
+        shard.restore([attributes[feature] for feature in features])
+        for values, labels, weights in self._segments(checkpoint):
+            window.append(values[list(features)], labels, weights)
+        window.drop(len(window) - checkpoint["window"])
+        window.tail -= checkpoint["open_rows"]
+        return shard, window
+
+    def save_shard(self, shard: Shard, name: str) -> dict[str, Any]:
+        owns = range(len(shard.counts.features))
+        return {
+            "features": shard.counts.features.tolist(),
+            "digests": [shard.digest(own) for own in owns],
+            "chunk": self._chunks.write(name, [shard.attribute(own) for own in owns]),
+        }
+
+    def save_trainer(
+        self, trainer: Trainer, shards: list[dict[str, Any]], record: Mapping[str, Any], name: str
+    ) -> dict[str, Any]:
+        """Write the chunks for a commit, and a snapshot if rows were learned since the last one.
+
+        `shards` come from `save_shard`. Returns the new entries of the record.
+        """
+        grower = trainer.grower
+        digests = sorted(
+            pair
+            for saved in shards
+            for pair in zip(saved["features"], saved["digests"], strict=True)
+        )
+        entries: dict[str, Any] = {
+            "rows_learned": grower.rows,
+            "fingerprint": trainer.fingerprint(digest for _, digest in digests),
+            "summary": trainer.summary(),
+            "checkpoint": {
+                "trainer": self._chunks.write(f"trainer:{name}", trainer.to_parts()),
+                "segments": self._save_window(trainer, record, name),
+                "window": len(grower.window),
+                "open_rows": grower.open_rows,
+                "shards": shards,
+            },
+        }
+        if grower.rows == record.get("rows_learned", 0):
+            return entries
+        snapshot = {
+            "version": record.get("version", 0) + 1,
+            "time": time.time(),
+            "rows": grower.rows,
+            "accuracy": entries["summary"]["recent_accuracy"],
+            "chunk": self._chunks.write(f"snapshot:{name}", trainer.predictor().to_parts()),
+        }
+        snapshots = [*record.get("snapshots", []), snapshot][-KEPT_SNAPSHOTS:]
+        return entries | {"version": snapshot["version"], "snapshots": snapshots}
+
+    def _save_window(self, trainer: Trainer, record: Mapping[str, Any], name: str) -> list[Any]:
+        """Segments end at fixed row numbers, so all but the last are written just once."""
+        window, rows = trainer.grower.window, trainer.grower.rows
+        length = max(_SEGMENT_BYTES // row_bytes(len(window.held.values)), 1)
+        saved = dict(record.get("checkpoint", {}).get("segments", []))
+        first = start = rows - len(window)
+        segments = []
+        while start < rows:
+            stop = min((start // length + 1) * length, rows)
+            chunk = saved.get(stop) or self._chunks.write(
+                f"rows:{name}:{stop}", window.segment(start - first, stop - first)
+            )
+            segments.append((stop, chunk))
+            start = stop
+        return segments
+
+    def _segments(self, checkpoint: Mapping[str, Any]) -> Iterator[Any]:
+        return (self._chunks.read(chunk) for _, chunk in checkpoint["segments"])
+
+
+def chunks_in(record: Mapping[str, Any]) -> list[str]:
+    checkpoint = record["checkpoint"]
+    return [
+        checkpoint["trainer"],
+        *(chunk for _, chunk in checkpoint["segments"]),
+        *(holder["chunk"] for holder in (*checkpoint["shards"], *record.get("snapshots", []))),
+    ]

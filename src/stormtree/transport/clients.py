@@ -1,0 +1,106 @@
+"""kafka-python's clients, set up so that they neither skip, commit nor create anything."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
+
+from stormtree.environment import Environment
+from stormtree.errors import StormtreeError
+from stormtree.transport.batches import position_key
+
+MAX_MESSAGE_BYTES = 8 << 20
+
+
+def _open(client: type, environment: Environment, **options: Any) -> Any:
+    try:
+        return client(
+            bootstrap_servers=environment.kafka.split(","),
+            client_id="stormtree",
+            bootstrap_timeout_ms=5_000,
+            metrics_enabled=False,
+            **options,
+        )
+    except KafkaError as error:
+        raise environment.unreachable("Kafka", error) from error
+
+
+def consumer(environment: Environment) -> KafkaConsumer:
+    return _open(
+        KafkaConsumer,
+        environment,
+        enable_auto_commit=False,
+        auto_offset_reset="none",
+        allow_auto_create_topics=False,
+        isolation_level="read_committed",
+        max_poll_records=20_000,
+        fetch_max_bytes=4 << 20,
+        # The broker gathers a trickle into batches, each of which costs a trip through Storm.
+        fetch_min_bytes=256 << 10,
+        fetch_max_wait_ms=40,
+        metadata_max_age_ms=10_000,
+    )
+
+
+class Sender:
+    """A producer that knows whether all that it was given has arrived."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._producer = _open(
+            KafkaProducer,
+            environment,
+            allow_auto_create_topics=False,
+            batch_size=256 << 10,
+            linger_ms=10,
+            max_request_size=MAX_MESSAGE_BYTES,
+            max_block_ms=15_000,
+        )
+        self._sent: list[tuple[str, Any]] = []
+
+    def send(self, topic: str, value: bytes, key: bytes | None = None) -> None:
+        try:
+            self._sent.append((topic, self._producer.send(topic, value, key)))
+        except KafkaError as error:
+            raise StormtreeError(f"Kafka topic {topic} cannot be written: {error}") from error
+
+    def flush(self) -> None:
+        self._producer.flush()
+        sent, self._sent = self._sent, []
+        for topic, future in sent:
+            if future.failed():
+                raise StormtreeError(f"Kafka topic {topic} cannot be written: {future.exception}")
+
+    def close(self) -> None:
+        self._producer.close()
+
+
+def create_topics(environment: Environment, topics: Iterable[str], partitions: int) -> None:
+    """Those that exist stay as they are."""
+    with closing(_open(KafkaAdminClient, environment)) as admin, _explained("create topics"):
+        existing = set(admin.list_topics())
+        wanted = {topic: {"num_partitions": partitions} for topic in set(topics) - existing}
+        if wanted:
+            admin.create_topics(wanted, wait_for_metadata=True)
+
+
+def partitions_of(client: KafkaConsumer, topic: str) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for number in sorted(client.partitions_for_topic(topic))]
+
+
+def lag(client: KafkaConsumer, topic: str, offsets: Mapping[str, int]) -> int:
+    """How many messages lie beyond the committed offsets."""
+    with _explained(f"tell where {topic} ends"):
+        partitions = partitions_of(client, topic)
+        first, last = client.beginning_offsets(partitions), client.end_offsets(partitions)
+    done = {part: max(offsets.get(position_key(*part), 0), first[part]) for part in partitions}
+    return sum(max(last[part] - done[part], 0) for part in partitions)
+
+
+@contextmanager
+def _explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        raise StormtreeError(f"Kafka could not {action}: {error}") from error

@@ -1,0 +1,75 @@
+"""A file's rows as messages."""
+
+import csv
+import io
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+
+from stormtree.data import columns
+from stormtree.data.files import Chunk, DataFile
+from stormtree.data.schema import NUMERIC, Schema
+from stormtree.errors import StormtreeError
+from stormtree.store.models import StoredModel
+from stormtree.transport.clients import Sender
+
+_MESSAGE_BYTES = 200_000
+_MESSAGES_PER_FLUSH = 64
+
+
+def lines_of(chunk: Chunk, schema: Schema, form: str) -> list[bytes]:
+    """One line for each row. Columns that the model ignores stay behind."""
+    numeric = {n for n, kind in zip(schema.features, schema.kinds, strict=True) if kind == NUMERIC}
+    table = {
+        name: _numbers(column) if name in numeric else columns.cells(column)
+        for name, column in chunk.columns.items()
+        if name not in schema.ignored
+    }
+    if form == "csv":
+        cells = (table.get(name, [None] * chunk.length) for name in schema.order)
+        return [_csv_line(row) for row in zip(*cells, strict=True)]
+    rows = zip(*table.values(), strict=True) if table else [()] * chunk.length
+    return [orjson.dumps(dict(zip(table, row, strict=True))) for row in rows]
+
+
+def feed(model: StoredModel, file: DataFile, topic: str, rate: float | None = None) -> int:
+    """Send every row, many to a message, at up to `rate` rows a second. Returns how many."""
+    sender, started, sent = Sender(model.environment), time.monotonic(), 0
+    most_rows = max(int(rate / 20), 1) if rate else _MESSAGE_BYTES
+    for number, lines in enumerate(_messages(model, file, most_rows), 1):
+        if rate:
+            time.sleep(max(started + sent / rate - time.monotonic(), 0))
+        sender.send(topic, b"\n".join(lines))
+        sent += len(lines)
+        if number % _MESSAGES_PER_FLUSH == 0:
+            sender.flush()
+    sender.flush()
+    sender.close()
+    return sent
+
+
+def _messages(model: StoredModel, file: DataFile, most_rows: int) -> Iterator[list[bytes]]:
+    for chunk in file.chunks():
+        lines = lines_of(chunk, model.schema, model.form)
+        longest = max(map(len, lines), default=0)
+        step = min(max(_MESSAGE_BYTES // (longest + 1), 1), most_rows)
+        yield from (lines[start : start + step] for start in range(0, len(lines), step))
+
+
+def _numbers(column: Any) -> list[Any]:
+    """JSON has no infinity, and a bad cell must arrive as it is in order to be rejected."""
+    numbers, problems = columns.numbers(column)
+    if problems or np.isinf(numbers).any():
+        return [str(cell) if type(cell) is float else cell for cell in columns.cells(column)]
+    return numbers.tolist()
+
+
+def _csv_line(cells: tuple[Any, ...]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(cells)
+    if len((line := text.getvalue().encode()).splitlines()) > 1:
+        raise StormtreeError("a cell has a line break, which a CSV message cannot carry; use JSON")
+    return line[:-1]

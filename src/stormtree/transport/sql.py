@@ -1,0 +1,55 @@
+"""Answers in a SQL table, one for each row however often it is answered."""
+
+import orjson
+import sqlalchemy as sql
+
+from stormtree.transport.answers import Answers
+from stormtree.transport.batches import Origin
+
+
+class TableOutput:
+    def __init__(self, url: str, name: str) -> None:
+        self._engine = sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+        self._table = sql.Table(
+            name,
+            sql.MetaData(),
+            sql.Column("source_topic", sql.String(249), primary_key=True),
+            sql.Column("source_partition", sql.Integer, primary_key=True),
+            sql.Column("source_offset", sql.BigInteger, primary_key=True),
+            sql.Column("source_line", sql.Integer, primary_key=True),
+            sql.Column("id", sql.Text),
+            sql.Column("prediction", sql.Text),
+            sql.Column("probabilities", sql.JSON),
+            sql.Column("version", sql.BigInteger),
+        )
+        self._table.create(self._engine, checkfirst=True)
+
+    def write(self, origin: Origin, answers: Answers) -> None:
+        rows = [
+            answer
+            | {
+                "id": str(answer["id"]),
+                "prediction": str(answer["prediction"]),
+                "source_topic": origin.topic,
+                "source_partition": origin.partition,
+                "source_offset": origin.offsets[message],
+                "source_line": line,
+            }
+            for message, line, answer in zip(
+                answers.messages, answers.lines, map(orjson.loads, answers.texts), strict=True
+            )
+        ]
+        if not rows:
+            return
+        column = self._table.c
+        earlier = self._table.delete().where(
+            column.source_topic == origin.topic,
+            column.source_partition == origin.partition,
+            column.source_offset.between(origin.offsets[0], origin.offsets[-1]),
+        )
+        with self._engine.begin() as connection:
+            connection.execute(earlier)
+            connection.execute(self._table.insert(), rows)
+
+    def flush(self) -> None:
+        """Each write is its own transaction."""

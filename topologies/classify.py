@@ -1,0 +1,22 @@
+"""Serving.
+
+source → classify × n → evaluate → output
+"""
+
+from streamparse import Grouping, Topology
+
+from bolts.classify import ClassifyBolt
+from bolts.evaluate import EvaluateBolt
+from bolts.output import OutputBolt
+from spouts.kafka import KafkaSpout
+from stormtree.store.models import SERVING
+from stormtree.storm.topology import CONFIG, JOB_OPTION, TASKS
+
+
+class Classify(Topology):
+    config = CONFIG | {JOB_OPTION: SERVING}
+
+    source = KafkaSpout.spec()
+    classify = ClassifyBolt.spec(inputs={source: Grouping.SHUFFLE}, par=TASKS)
+    evaluate = EvaluateBolt.spec(inputs={classify: Grouping.GLOBAL})
+    output = OutputBolt.spec(inputs={evaluate: Grouping.GLOBAL})

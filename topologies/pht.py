@@ -1,0 +1,43 @@
+"""Training.
+
+    source → transform → pht ⇒ parallel × Pnum → check_split
+                         ↑ ↑_______________________|
+                att_allocate
+
+The source is Kafka, or the file that STORMTREE_FILE names.
+"""
+
+import os
+
+from streamparse import Grouping, Topology
+
+from bolts.check_split import CheckSplitBolt
+from bolts.parallel import ParallelBolt
+from bolts.pht import PHTBolt
+from bolts.transform import TransformBolt
+from spouts.att_allocate import AttAllocateSpout
+from spouts.file import FileSpout
+from spouts.kafka import KafkaSpout
+from stormtree.store.models import TRAINING
+from stormtree.storm.topology import CONFIG, FILE_OPTION, JOB_OPTION, TASKS, back_edge
+
+FILE = os.environ.get("STORMTREE_FILE")
+
+
+class PHT(Topology):
+    config = CONFIG | {JOB_OPTION: TRAINING}
+
+    source = (
+        FileSpout.spec(config={FILE_OPTION: os.path.abspath(FILE)}) if FILE else KafkaSpout.spec()
+    )
+    att_allocate = AttAllocateSpout.spec()
+    transform = TransformBolt.spec(inputs={source: Grouping.SHUFFLE}, par=max(TASKS // 2, 1))
+    pht = PHTBolt.spec(
+        inputs={
+            transform: Grouping.GLOBAL,
+            att_allocate: Grouping.GLOBAL,
+            back_edge("check_split"): Grouping.GLOBAL,
+        }
+    )
+    parallel = ParallelBolt.spec(inputs={pht["requests"]: Grouping.DIRECT}, par=TASKS)
+    check_split = CheckSplitBolt.spec(inputs={parallel: Grouping.GLOBAL})
