@@ -1,6 +1,13 @@
 """What tests of any kind may need."""
 
+import json
+import subprocess
+import sysconfig
 import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 
 def wait_until(condition, timeout=60, interval=0.2, what=None):
@@ -11,3 +18,31 @@ def wait_until(condition, timeout=60, interval=0.2, what=None):
             raise AssertionError(f"Waited {timeout} s for {what or condition.__qualname__}")
         time.sleep(interval)
     return value
+
+
+def mixed_table(rows, seed=0, drift_at=None):
+    """Numbers, text and gaps. The class depends on two columns, and flips at `drift_at`."""
+    chance = np.random.default_rng(seed)
+    amount, colour = chance.random(rows), chance.choice(["red", "green", "blue", "grey"], rows)
+    truth = (amount > np.where(np.isin(colour, ["red", "blue"]), 0.3, 0.7)) ^ (
+        chance.random(rows) < 0.03
+    )
+    if drift_at is not None:
+        truth[drift_at:] ^= True
+    X = pd.DataFrame({"amount": amount, "colour": colour, "noise": chance.normal(size=rows)})
+    gaps = chance.random(X.shape) < 0.02
+    gaps[0] = False
+    return X.mask(gaps), np.where(truth, "yes", "no")
+
+
+def stormtree(*args, stdin=None, check=True):
+    """Run the installed command."""
+    command = [Path(sysconfig.get_path("scripts"), "stormtree"), *map(str, args)]
+    result = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
+    assert (result.returncode == 0) == check, result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def stormtree_json(*args, **options):
+    return json.loads(stormtree(*args, "--json", **options).stdout)

@@ -3,6 +3,7 @@ from typing import Any
 
 from stormtree.data.messages import parse
 from stormtree.packing import pack, unpack
+from stormtree.pht.warm_up import warm_up
 from stormtree.store.snapshots import newest_snapshot, newest_version
 from stormtree.storm.jobs import BATCH, ModelBolt
 from stormtree.transport.answers import write_answers
@@ -18,6 +19,7 @@ class ClassifyBolt(ModelBolt):
 
     def prepare(self, conf: dict[str, Any]) -> None:
         self._version, self._refreshed = 0, 0.0
+        warm_up()
         self.ledger.join()  # Its forerunner may have died with batches in hand.
 
     def process(self, tup: Any) -> None:
@@ -53,4 +55,3 @@ class ClassifyBolt(ModelBolt):
         self._refreshed = time.monotonic()
         if newest_version(self.model) != self._version:
             self._version, self._predictor = newest_snapshot(self.model)
-            self._predictor.warm_up()

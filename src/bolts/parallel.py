@@ -3,6 +3,7 @@ from typing import Any
 from stormtree.errors import StormtreeError
 from stormtree.packing import pack, unpack
 from stormtree.pht.orders import LOAD, SAVE, Order
+from stormtree.pht.warm_up import warm_up
 from stormtree.store.checkpoints import Checkpoints
 from stormtree.storm.jobs import ModelBolt
 
@@ -16,6 +17,7 @@ class ParallelBolt(ModelBolt):
         self._checkpoints = Checkpoints(self.model)
         self._shard, self._window = self._checkpoints.load_shard(None, [])
         self._epoch = None
+        warm_up()
         self.ledger.join()
 
     def process(self, tup: Any) -> None:

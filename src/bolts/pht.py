@@ -5,6 +5,7 @@ from typing import Any
 from streamparse import Stream
 
 from stormtree.packing import pack, unpack
+from stormtree.pht.warm_up import warm_up
 from stormtree.store.ledger import FENCED
 from stormtree.store.training import Request, Superseded, Training
 from stormtree.storm.jobs import OrderedBolt
@@ -24,6 +25,7 @@ class PHTBolt(OrderedBolt):
         self._allocation: Any = None
         self._batch: Any = None
         self._step = 0
+        warm_up()
 
     def start_over(self, record: dict[str, Any]) -> None:
         self._finish_batch()

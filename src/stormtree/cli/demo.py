@@ -1,5 +1,6 @@
 """`stormtree demo`: from nothing to a model that learns and serves on the local cluster."""
 
+import io
 import os
 import subprocess
 import sysconfig
@@ -20,17 +21,19 @@ if TYPE_CHECKING:
     from stormtree.store.models import StoredModel
 
 _SECONDS_OF_STREAM = 15
+_FRESH_ROWS = 5_000
 _PATIENCE_SECONDS = 180
 
 
 def demo(
-    rows: Annotated[int, typer.Option(min=3_000, help="How many rows to learn.")] = 300_000,
+    rows: Annotated[int, typer.Option(min=30_000, help="How many rows to learn.")] = 300_000,
 ) -> None:
     """Start the local cluster, then train and classify a drifting stream on it, live."""
     from stormtree import cluster
-    from stormtree.data.generators import generate, write_csv
+    from stormtree.data.files import DataFile
     from stormtree.environment import load_environment
     from stormtree.store import models
+    from stormtree.transport.feeding import feed
 
     project = Path(__file__).resolve().parents[3]
     if not (project / "topologies").is_dir():
@@ -48,18 +51,31 @@ def demo(
 
     with tempfile.TemporaryDirectory() as folder:
         stream, fresh = Path(folder, "stream.csv"), Path(folder, "fresh.csv")
-        with stream.open("wb") as output:
-            write_csv(generate("agrawal", rows), output)
-        with fresh.open("wb") as output:  # the same drift, in other rows
-            write_csv(generate("agrawal", rows // 10, seed=1), output)
+        _write_samples(stream, fresh, rows)
         options.note(f"\nCreating the model {name}. The first time, its kernels are compiled.")
         serving.create(name, str(stream))
         for topology in ("pht", "classify"):
             options.note(f"Submitting {topology}")
             _sparse(project, serving.submit_command(topology, name))
         model = models.open_model(name, None)
-        facts = _stream(model, stream, fresh, rows)
+        options.note("Waiting for the tasks to start")
+        _watch(model, lambda facts: {task["state"] for task in facts["tasks"]} == {"running"})
+        _train(model, stream, rows)
+        options.note(f"\nClassifying {_FRESH_ROWS:,} further rows")
+        feed(model, DataFile(fresh), model.topics["classify"])
+        facts = _watch(model, lambda facts: facts["classify"]["rows_classified"] == _FRESH_ROWS)
     _conclude(model, facts)
+
+
+def _write_samples(stream: Path, fresh: Path, rows: int) -> None:
+    """A stream with three concepts, and the rows that follow it."""
+    from stormtree.data.generators import generate, write_csv
+
+    text = io.BytesIO()
+    write_csv(generate("agrawal", rows + _FRESH_ROWS), text)
+    header, *lines = text.getvalue().splitlines(keepends=True)
+    stream.write_bytes(b"".join([header, *lines[:rows]]))
+    fresh.write_bytes(b"".join([header, *lines[rows:]]))
 
 
 def _sparse(project: Path, command: list[str]) -> None:
@@ -78,37 +94,29 @@ def _sparse(project: Path, command: list[str]) -> None:
         raise StormtreeError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
 
 
-def _stream(model: "StoredModel", stream: Path, fresh: Path, rows: int) -> dict[str, Any]:
+def _train(model: "StoredModel", stream: Path, rows: int) -> None:
     from stormtree.data.files import DataFile
     from stormtree.transport.feeding import feed
 
-    options.note("Waiting for the tasks to start")
-    _watch(model, lambda facts: {task["state"] for task in facts["tasks"]} == {"running"})
-    options.note("\nLoan applications; the rule for approving them changes twice.")
-    options.note(
-        f"{'learned':>10} {'recent accuracy':>16} {'leaves':>7} {'drifts':>7} {'classified':>11}"
-    )
+    options.note("\nLearning loan applications. The rule for approving them changes twice.")
+    options.note(f"{'rows':>10} {'recent accuracy':>16} {'leaves':>7} {'drifts':>7}")
+    shown = {0}
 
     def show(facts: dict[str, Any]) -> bool:
-        for job in feeding:
-            if job.done():
-                job.result()  # raises what went wrong
-        learned, classified = facts["rows_learned"], facts["classify"]["rows_classified"]
-        if learned:
+        if feeding.done():
+            feeding.result()  # raises what went wrong
+        if (learned := facts["rows_learned"]) not in shown:
+            shown.add(learned)
             options.note(
                 f"{learned:>10,} {facts['recent_accuracy']:>16.1%} {facts['leaves']:>7} "
-                f"{facts['drifts']:>7} {classified:>11,}"
+                f"{facts['drifts']:>7}"
             )
-        return (learned, classified) == (rows, rows // 10)
+        return learned == rows
 
     with ThreadPoolExecutor() as pool:
-        feeding = [
-            pool.submit(
-                feed, model, DataFile(file), model.topics[topic], length / _SECONDS_OF_STREAM
-            )
-            for file, topic, length in ((stream, "train", rows), (fresh, "classify", rows // 10))
-        ]
-        return _watch(model, show)
+        rate = rows / _SECONDS_OF_STREAM
+        feeding = pool.submit(feed, model, DataFile(stream), model.topics["train"], rate)
+        _watch(model, show)
 
 
 def _watch(model: "StoredModel", done: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
@@ -133,7 +141,7 @@ def _conclude(model: "StoredModel", facts: dict[str, Any]) -> None:
     typer.echo(
         f"""
 Accuracy on the cluster: {facts["accuracy"]:.1%} over {facts["rows_learned"]:,} rows, each predicted before it was learned.
-The classify topology answered {served["rows_classified"]:,} other rows meanwhile, {served["accuracy"]:.1%} of them right.
+The classify topology answered {served["rows_classified"]:,} further rows, {served["accuracy"]:.1%} of them right.
 3% of the labels are noise.
 
 The tree's top rules:

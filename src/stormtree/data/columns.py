@@ -8,11 +8,43 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from stormtree.data.cells import MISSING, BadCell, category, is_missing, number
+from stormtree.data.cells import MISSING, BadCell, category, is_missing, number, spelling
+from stormtree.data.rows import Rows
+from stormtree.data.schema import Schema
 
 Column: TypeAlias = "pa.Array | np.ndarray | Sequence[Any]"
 # Row index -> why the row cannot be used
 Problems = dict[int, str]
+
+
+def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows, Problems]:
+    """Type a table's columns. Also says which rows hold a bad cell, and why.
+
+    A column that the table lacks is missing in every row.
+    """
+    values = np.empty((len(schema.features), length))
+    problems: Problems = {}
+    categorical = set(schema.categorical)
+    texts = []
+
+    def note(name: str, found: Problems) -> None:
+        for row, reason in found.items():
+            problems.setdefault(row, f"column {name!r}: {reason}")
+
+    for index, name in enumerate(schema.features):
+        column = table[name] if name in table else [None] * length
+        if index in categorical:
+            places, distinct, found = categories(column)
+            texts.append([category(cell) or "" for cell in distinct])
+            values[index] = np.where(places < 0, np.nan, places)
+        else:
+            values[index], found = numbers(column)
+        note(name, found)
+    if schema.target not in table:
+        return Rows(values, texts, np.full(length, -1, np.int32), []), problems
+    labels, classes, found = categories(table[schema.target])
+    note(schema.target, found)
+    return Rows(values, texts, labels, [spelling(cell) for cell in classes]), problems
 
 
 def numbers(column: Column) -> tuple[np.ndarray, Problems]:

@@ -17,13 +17,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from stormtree.data import records
-from stormtree.data.rows import Rows, typed_rows
+from stormtree.data.columns import typed_rows
+from stormtree.data.rows import Rows
 from stormtree.data.schema import Schema
 from stormtree.errors import StormtreeError
 
 # Also the limit on the length of a CSV row
 _CSV_CHUNK_BYTES = 4 << 20
-_JSON_CHUNK_LINES = 10_000
+_CHUNK_LINES = 10_000
 
 
 @dataclass
@@ -42,10 +43,13 @@ class DataFile:
             raise StormtreeError(f"{path}: no such file")
         with self._text() as text:
             self._first_line = next((line for line in text if line.strip()), "")
+            opening = self._first_line + text.read(1 << 16)
         if not self._first_line:
             raise StormtreeError(f"{self.name} is empty")
         self.is_json = self._first_line.lstrip().startswith("{")
         self._delimiter = max(",;\t", key=self._first_line.count)
+        # Arrow takes a quote after a space for part of the cell.
+        self._spaced = f'{self._delimiter} "' in opening
 
     def chunks(self) -> Iterator[Chunk]:
         start = 0
@@ -109,7 +113,7 @@ class DataFile:
 
     def _json_chunks(self) -> Iterator[tuple[dict[str, Any], int]]:
         lines = self._json_lines()
-        while chunk := list(islice(lines, _JSON_CHUNK_LINES)):
+        while chunk := list(islice(lines, _CHUNK_LINES)):
             found = []
             for number, line in chunk:
                 try:
@@ -119,18 +123,30 @@ class DataFile:
             yield records.to_columns(found, records.names_in(found)), len(found)
 
     def _csv_lines(self) -> Iterator[tuple[int, list[str]]]:
-        """Slow, but it knows line numbers. The header comes first."""
+        """Slower than Arrow, but it knows line numbers. The header comes first."""
+        width = 0
         with self._text() as text:
-            reader = csv.reader(text, delimiter=self._delimiter)
-            yield from ((reader.line_num, cells) for cells in reader if cells)
+            reader = csv.reader(text, delimiter=self._delimiter, skipinitialspace=self._spaced)
+            for cells in filter(None, reader):
+                if len(cells) != (width := width or len(cells)):
+                    raise StormtreeError(
+                        f"{self.name}, line {reader.line_num}: {len(cells)} cells, but the header "
+                        f"has {width}"
+                    )
+                yield reader.line_num, cells
 
     def _csv_chunks(self) -> Iterator[tuple[dict[str, Any], int]]:
-        (_, header), names = next(self._csv_lines()), self.first_names()
+        lines, names = self._csv_lines(), self.first_names()
+        _, header = next(lines)
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise StormtreeError(
                 f"{self.name}: the header has {twice[0]!r} twice. The first line must name the "
                 "columns, each once"
             )
+        if self._spaced:
+            while rows := [cells for _, cells in islice(lines, _CHUNK_LINES)]:
+                yield dict(zip(names, zip(*rows, strict=True), strict=True)), len(rows)
+            return
         with self._bytes() as stream:
             try:
                 for batch in pyarrow.csv.open_csv(
@@ -142,12 +158,8 @@ class DataFile:
                 ):
                     yield dict(zip(names, batch.columns, strict=True)), len(batch)
             except pa.ArrowInvalid as error:
-                for line, cells in self._csv_lines():
-                    if len(cells) != len(names):
-                        raise StormtreeError(
-                            f"{self.name}, line {line}: {len(cells)} cells, but the header has "
-                            f"{len(names)}"
-                        ) from None
+                for _ in lines:  # Raises a better error, if it finds one.
+                    pass
                 raise StormtreeError(f"{self.name}: {error}") from error
 
     def _line_of(self, row: int) -> int:

@@ -72,7 +72,7 @@ def _rbf(seed: int, chance: np.random.Generator, age: np.ndarray) -> Columns:
     """Five classes in fifty round clouds that wander."""
     centres, paths = np.random.default_rng(seed).random((2, 50, 10))
     cloud = chance.integers(0, 50, len(age))
-    points = centres[cloud] + (paths[cloud] - 0.5) * np.sin(age)[:, None]
+    points = centres[cloud] + (paths[cloud] - 0.5) * np.sin(age / 2)[:, None]
     points += chance.normal(0, 0.15, points.shape)
     return _numbered(points) | {"class": np.array(list("abcde"))[cloud % 5]}
 

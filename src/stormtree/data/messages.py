@@ -12,8 +12,9 @@ import orjson
 
 from stormtree.data import records
 from stormtree.data.cells import MAX_TEXT, brief
+from stormtree.data.columns import typed_rows
 from stormtree.data.records import BadRecord, Record
-from stormtree.data.rows import Rows, typed_rows
+from stormtree.data.rows import Rows
 from stormtree.data.schema import Schema
 
 # The message's index in its batch, the line in the message from 1, and the reason

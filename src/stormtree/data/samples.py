@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.data.rows import Rows, typed_rows
+from stormtree.data.columns import typed_rows
+from stormtree.data.rows import Rows
 from stormtree.data.schema import Schema
 from stormtree.data.tables import as_column, kind_of, split_columns
 from stormtree.errors import StormtreeError

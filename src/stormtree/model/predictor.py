@@ -38,10 +38,6 @@ class Predictor:
         """Each row's probabilities, in the order of `codebook.classes`, and its leaf."""
         return answer_values(self.tree, self.linear, self.codebook.encode(rows, grow=False))
 
-    def warm_up(self) -> None:
-        """Load the kernel now, so that the first row need not wait for it."""
-        answer_values(self.tree, self.linear, np.empty((len(self.codebook.schema.features), 0)))
-
     def to_parts(self) -> dict[str, Any]:
         arrays = self.tree._asdict() | self.linear._asdict()
         return {"codebook": self.codebook.to_json(), "arrays": arrays}

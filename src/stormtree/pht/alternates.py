@@ -57,7 +57,10 @@ def _start(sapling: Sapling, window: Window, node: int, rows: int) -> None:
 
 
 def judge(sapling: Sapling, window: Window, testsamples: int) -> None:
-    """Let alternates that have proved better take over, and drop those that stopped gaining."""
+    """Let alternates that have proved better take over.
+
+    One that has stopped gaining is dropped, unless it is as good as the subtree in use and smaller.
+    """
     nodes = sapling.nodes
     forks = np.flatnonzero(nodes["alternate"] != NONE)
     forks = forks[nodes["tested"][nodes["alternate"][forks]] >= testsamples]
@@ -71,6 +74,10 @@ def judge(sapling: Sapling, window: Window, testsamples: int) -> None:
         elif lead > top["best_lead"]:
             top["best_lead"], top["best_at"] = lead, top["seen"]
         elif top["seen"] > 2 * top["best_at"] + 2 * testsamples:
+            tests = sapling.tree.tests
+            simpler = len(walk(tests, nodes["alternate"][fork])) < len(walk(tests, fork))
+            if simpler and lead >= 0:
+                _take_over(sapling, window, fork)
             nodes["alternate"][fork] = NONE
     if len(forks):
         sapling.survey()

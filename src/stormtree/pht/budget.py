@@ -8,7 +8,7 @@ from stormtree.pht.settings import Settings
 from stormtree.pht.window import row_bytes
 
 # What is left over covers spare capacity, the open block, and an array that is being regrown.
-_WINDOW_SHARE, _COUNTS_SHARE, _NODES_SHARE = 0.25, 0.35, 0.08
+_WINDOW_SHARE, _COUNTS_SHARE, _NODES_SHARE = 0.2, 0.24, 0.05
 
 
 class Budget(NamedTuple):

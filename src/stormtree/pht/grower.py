@@ -57,6 +57,8 @@ class Grower:
     ) -> Learning:
         """Learn a row for each label. See `learn_rows` for the guesses."""
         sapling, row = self.sapling, 0
+        if labels.min(initial=0) < 0:
+            raise ValueError("a row without a label cannot be learned")
         while row < len(labels):
             self.window.reserve(min(len(labels) - row, int(sapling.clock["boundary"]) - self.rows))
             row = self.advance(values, labels, weights, guesses, row, delay)
@@ -155,10 +157,10 @@ class Grower:
         """Blocks are short while the concept is young, and grow with its age."""
         clock = self.sapling.clock
         age = self.rows - int(clock["calm_since"])
-        length = max(age // 4, min(age, self.settings.nmin))
-        length = max(min(length, _LONGEST_BLOCK, budget.window // 4), 1)
+        longest = min(_LONGEST_BLOCK, budget.window // 4)
+        length = min(max(age // 4, min(age, self.settings.nmin)), longest)
         clock["block_start"], clock["boundary"] = self.rows, self.rows + length
-        self.window.expected = budget.window + length
+        self.window.expected = budget.window + longest
 
     def _start_alternates(self, nodes: Any, rows: int, budget: Budget) -> None:
         if self.settings.alternates == "on":

@@ -1,4 +1,4 @@
-"""Compile every kernel once, so that tasks which start together do not each do it."""
+"""Compile every kernel, or load it from the cache, so that the first row need not wait."""
 
 import numpy as np
 

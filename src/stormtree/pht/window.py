@@ -34,8 +34,10 @@ class Window:
             return
         kept = self.view()
         if not needed * 5 // 4 <= capacity <= 2 * full:
+            # Long strides, since old and new arrays exist side by side for a moment.
+            capacity = 8 * needed if 64 * needed < full else full
             # An odd number of cache lines, so that columns do not evict each other.
-            self.held = _allocate(len(kept.values), min(8 * needed, full) // 16 * 16 + 24)
+            self.held = _allocate(len(kept.values), capacity // 16 * 16 + 24)
         self.head, self.tail = 0, len(self)
         for old, new in zip(kept, self.view(), strict=True):
             for old_line, new_line in zip(np.atleast_2d(old), np.atleast_2d(new), strict=True):

@@ -20,7 +20,6 @@ def _open(client: type, environment: Environment, **options: Any) -> Any:
             bootstrap_servers=environment.kafka.split(","),
             client_id="stormtree",
             bootstrap_timeout_ms=5_000,
-            metrics_enabled=False,
             **options,
         )
     except KafkaError as error:
@@ -32,6 +31,7 @@ def consumer(environment: Environment) -> KafkaConsumer:
         KafkaConsumer,
         environment,
         enable_auto_commit=False,
+        metrics_enabled=False,
         auto_offset_reset="none",
         allow_auto_create_topics=False,
         isolation_level="read_committed",
@@ -54,6 +54,7 @@ class Sender:
             allow_auto_create_topics=False,
             batch_size=256 << 10,
             linger_ms=10,
+            metrics_enabled=False,
             max_request_size=MAX_MESSAGE_BYTES,
             max_block_ms=15_000,
         )

@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stormtree.data.codebook import OTHER, Codebook
+from stormtree.data.messages import parse
+from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
+
+SCHEMA = Schema(("x", "card.kind"), (NUMERIC, CATEGORICAL), "y", order=("x", "card.kind", "y"))
+GOOD = b'{"x": 1.5, "card": {"kind": "debit"}, "y": "a"}'
+
+
+def encoded(batches, form="json"):
+    """Everything that reaches the learner, and the rejections."""
+    codebook, values, labels, reasons = Codebook(SCHEMA), [], [], []
+    for messages in batches:
+        parsed = parse(messages, SCHEMA, form, training=True)
+        values += codebook.encode(parsed.rows, grow=True).T.tolist()
+        labels += codebook.encode_labels(parsed.rows, grow=True).tolist()
+        reasons += [reason for _, _, reason in parsed.rejections]
+    return repr(values), labels, reasons, list(codebook.categories[1]), codebook.class_keys()
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        (b"{bad", "invalid JSON"),
+        (b'{"x": "\xff"}', "invalid JSON"),
+        (b'{"x": NaN, "card.kind": "\\ud800", "y": "a"}', "invalid JSON"),
+        (b"[]", "expected a JSON object, found a list"),
+        (b"null", "expected a JSON object, found null"),
+        (None, "empty message"),
+        (b" \n", "empty message"),
+        (b'{"x": "ten", "y": "a"}', "column 'x': 'ten' is not a number"),
+        (b'{"x": [1], "y": "a"}', "column 'x': a list is not a number"),
+        (b'{"x": 1, "y": {"a": 1}}', "column 'y': an object is not a single value"),
+        (b'{"x": 1}', "no label"),
+        (b'{"y": "%s"}' % (b"a" * 20_000), "longer than 10,000 characters"),
+        (b'{"a":' * 100 + b"1" + b"}" * 100, "nested more than 32 deep"),
+        (b'{"x": NaN, "a":' * 100_000, "invalid JSON"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_bad_message_is_set_aside_and_its_neighbours_are_kept(message, reason):
+    parsed = parse([GOOD, message, GOOD], SCHEMA, "json", training=True)
+    assert parsed.places.tolist() == [[0, 1], [2, 1]]
+    ((index, line, why),) = parsed.rejections
+    assert (index, line) == (1, 1)
+    assert reason in why
+
+
+def test_a_bad_line_among_good_ones_is_named():
+    parsed = parse([b"\r\n".join([GOOD, b"", b"{bad", GOOD, b""])], SCHEMA, "json", training=True)
+    assert parsed.places.tolist() == [[0, 1], [0, 4]]
+    assert [place[:2] for place in parsed.rejections] == [(0, 3)]
+
+
+def test_what_clients_really_send_is_read():
+    plain = encoded([[b'{"x": null, "card.kind": "7", "y": 1}'] * 3])
+    record = {"x": float("nan"), "card": {"kind": 7.0}, "y": "1.0"}
+    sent = [
+        json.dumps(record),
+        json.dumps(record, indent=2),
+        "\ufeff" + json.dumps(record | {"x": "?"}),
+    ]
+    assert encoded([[text.encode() for text in sent]]) == plain
+    assert encoded([[b",7,1\n?, 7, 1", b'"","7",1.0']], form="csv") == plain
+
+
+def test_codes_keep_their_leading_zeros_and_unknown_fields_are_counted():
+    messages = [b'{"card.kind": "007", "y": 1, "new": 1, "id": 5}', b'{"card.kind": 7, "y": true}']
+    assert encoded([messages])[3:] == (["007", "7"], ["1", "true"])
+    assert parse(messages, SCHEMA, "json", training=True).unknown_fields == 1
+
+
+def test_a_unique_column_takes_bounded_room():
+    messages = [b'{"card.kind": "%d", "y": 1}' % number for number in range(5_000)]
+    codebook = Codebook(SCHEMA)
+    values = codebook.encode(parse(messages, SCHEMA, "json", training=True).rows, grow=True)
+    assert len(codebook.categories[1]) == OTHER
+    assert (values[1] == np.minimum(np.arange(5_000), OTHER)).all()
+
+
+cell = st.one_of(
+    st.none(), st.booleans(), st.integers(-2, 2), st.floats(), st.just([1]), st.just({"a": 1}),
+    st.sampled_from(["", "?", "1", "1.0", " a", "a", "True", "{", "1e3"]),
+)  # fmt: skip
+record = st.dictionaries(st.sampled_from(["x", "card.kind", "y", "other"]), cell, min_size=3)
+line = record.map(lambda fields: json.dumps(fields).encode())
+
+
+@given(st.lists(line, min_size=1, max_size=12))
+def test_how_rows_are_batched_changes_nothing(lines):
+    one_by_one = encoded([[line] for line in lines])
+    assert encoded([lines]) == one_by_one
+    assert encoded([[b"\n".join(lines)]]) == one_by_one
+
+
+@given(st.lists(st.binary(max_size=30) | line, max_size=8), st.sampled_from(["json", "csv"]))
+def test_no_message_vanishes(messages, form):
+    parsed = parse(messages, SCHEMA, form, training=True)
+    mentioned = {*parsed.places[:, 0].tolist(), *(index for index, _, _ in parsed.rejections)}
+    assert mentioned == set(range(len(messages)))

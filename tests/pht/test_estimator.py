@@ -1,0 +1,61 @@
+import doctest
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV
+
+from contract import StreamContract
+from stormtree import PHTClassifier, estimators
+from stormtree.errors import StormtreeError
+from support import mixed_table
+
+
+class TestPHT(StreamContract):
+    new = PHTClassifier
+
+    def plain(self, **settings):
+        return PHTClassifier(leaves="majority", **settings)
+
+
+def test_the_docstring_example_runs():
+    assert tuple(doctest.testmod(estimators)) == (0, 3)
+
+
+def test_scikit_learn_can_search_its_settings():
+    search = GridSearchCV(PHTClassifier(), {"nmin": [100, 10**6], "leaves": ["majority"]}, cv=2)
+    assert search.fit(*mixed_table(6_000)).best_params_["nmin"] == 100
+
+
+def test_labels_keep_their_type_and_declared_classes_get_a_column():
+    model = PHTClassifier().partial_fit([[0.0], [1.0]], [7, 3], classes=[3, 5, 7])
+    assert model.classes_.tolist() == [3, 5, 7]
+    assert model.predict_proba([[0.0]])[0, 1] == 0
+    assert model.predict([[0.0]]).dtype.kind == "i"
+
+
+def test_set_params_retunes_a_fitted_model():
+    X, y = mixed_table(40_000)
+    model = PHTClassifier().fit(X[:20_000], y[:20_000]).set_params(windowsize=1_000)
+    assert len(model.partial_fit(X[20_000:], y[20_000:])._model.grower.window) <= 1_250
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"tau": -1}, "tau must be a number from 0"), ({"learner": "c4.5"}, "unknown learner")],
+)
+def test_a_bad_setting_is_named(settings, cause):
+    with pytest.raises(StormtreeError, match=cause):
+        PHTClassifier(**settings).fit([[1]], [1])
+
+
+def test_a_target_with_too_many_classes_is_refused():
+    with pytest.raises(StormtreeError, match="more than 1,000 classes"):
+        PHTClassifier().fit(np.zeros((2_000, 1)), np.arange(2_000) / 7)
+
+
+def test_the_estimators_load_no_server_code():
+    code = "import sys; from stormtree import PHTClassifier; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"kafka", "redis", "streamparse", "pystorm"} & set(loaded)
