@@ -28,14 +28,16 @@ def read_generated(path: Path) -> pa.Table:
 
 
 def write(table: pa.Table, path: Path) -> None:
-    """Write string columns as nominal attributes. No value may be missing or need quotes."""
+    """Write text columns as nominal attributes. No number may be missing, nor text need quotes."""
     with path.open("wb") as file:
         file.write(f"@relation {path.stem}\n".encode())
         for name, column in zip(table.column_names, table.columns, strict=True):
             kind = "numeric"
             if column.type == pa.string():
                 # In order of first appearance. The order moves MOA's scores by a point or more.
-                kind = "{" + ",".join(pc.unique(column).to_pylist()) + "}"
+                kind = "{" + ",".join(pc.unique(column.drop_null()).to_pylist()) + "}"
             file.write(f"@attribute {name} {kind}\n".encode())
         file.write(b"@data\n")
+        filled = [c.fill_null("?") if c.null_count else c for c in table.columns]
+        table = pa.table(filled, table.column_names)
         csv.write_csv(table, file, csv.WriteOptions(include_header=False, quoting_style="none"))

@@ -19,12 +19,16 @@ ALL_ROWS = -1
 LAST_COLUMN = -1
 
 
-def load_rows(arff: Path) -> Any:
-    """Parse a file into MOA's `Instances`, starting the JVM if need be."""
+def start() -> None:
     if not jpype.isJVMStarted():
         # JPype ignores PATH, and could pick another Java than the one that the report names.
         os.environ["JAVA_HOME"] = moa.java_home()
         jpype.startJVM(classpath=[str(moa.jar())])
+
+
+def load_rows(arff: Path) -> Any:
+    """Parse a file into MOA's `Instances`."""
+    start()
     with JClass("java.io.BufferedReader")(JClass("java.io.FileReader")(str(arff))) as reader:
         rows = JClass("com.yahoo.labs.samoa.instances.Instances")(reader, 0, LAST_COLUMN)
         rows.setClassIndex(rows.numAttributes() - 1)

@@ -14,11 +14,10 @@ import pyarrow as pa
 
 from benchmarks import moa, moa_peer, report, river_peer, scoring, stormtree_command, streams
 from benchmarks.cache import CACHE
-from benchmarks.report import Table
+from benchmarks.report import COUNT, PERCENT, POINTS, RATIO, SECONDS, Table
 from benchmarks.timing import warm_rate
 from stormtree import PHTClassifier
 
-PERCENT, POINTS, COUNT, RATIO, SECONDS = ".2f", "+.2f", ",.0f", ".2f", ".2f"
 SMALL_FILE_ROWS = 1000
 FLATNESS_ROWS = (1_000_000, 10_000_000)
 
@@ -139,9 +138,8 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__)
     streams.add_arguments(parser)
-    parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    report.add_arguments(parser, sections)
     parser.add_argument("--river-rows", type=int, default=20_000, help="rows for row-by-row")
-    parser.add_argument("--out", type=Path, help="also write the tables to this JSON file")
     arguments = parser.parse_args()
 
     setting = report.environment(["stormtree", "numba", "numpy", "pyarrow", "river"])
@@ -150,7 +148,7 @@ def main() -> None:
     pa.set_cpu_count(1)
     numba.set_num_threads(1)
     tables = (table for section in arguments.only for table in sections[section]())
-    report.publish(tables, setting, arguments.out)
+    report.publish(tables, setting, arguments.page)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
-"""Prints results as Markdown tables, and saves them as JSON with the hardware and versions."""
+"""Prints results as Markdown tables, with the hardware and versions."""
 
-import json
+import argparse
 import os
 import platform
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
 import psutil
 
 Row = dict[str, str | float]
+PERCENT, POINTS, COUNT, RATIO, SECONDS = ".2f", "+.2f", ",.0f", ".2f", ".2f"
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Table:
             " | ".join(pad(cell, n) for cell, pad, n in zip(line, pads, widths, strict=True))
             for line in lines
         ]
-        return f"## {self.title}\n\n" + "".join(f"| {line} |\n" for line in text)
+        return "".join(f"| {line} |\n" for line in text)
 
 
 def environment(packages: Iterable[str]) -> dict[str, str]:
@@ -56,15 +58,21 @@ def environment(packages: Iterable[str]) -> dict[str, str]:
     }
 
 
-def publish(tables: Iterable[Table], setting: dict[str, str], out: Path | None) -> None:
-    """Print and save each table as it comes, so that a failure loses no earlier one."""
+def add_arguments(
+    parser: argparse.ArgumentParser, sections: Iterable[str], page: Path | None = None
+) -> None:
+    parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    parser.add_argument("--page", type=Path, default=page, help="a docs page whose tables to renew")
+
+
+def publish(tables: Iterable[Table], setting: dict[str, str], page: Path | None) -> None:
+    """Print each table as it comes. On the page, it replaces the table under its heading."""
     print("".join(f"- {name}: {value}\n" for name, value in setting.items()), flush=True)
-    done = []
     for table in tables:
-        print(table.markdown(), flush=True)
-        done.append(asdict(table))
-        if out:
-            out.write_text(json.dumps({"environment": setting, "tables": done}, indent=2) + "\n")
+        print(f"### {table.title}\n\n{table.markdown()}", flush=True)
+        text = page.read_text() if page else ""
+        if old := re.search(rf"^#+ {re.escape(table.title)}\n\n((\|.*\n)*)", text, re.MULTILINE):
+            page.write_text(text[: old.start(1)] + table.markdown() + text[old.end(1) :])
 
 
 def _processor() -> str:
