@@ -60,10 +60,10 @@ class Rig:
 
         def started() -> bool:
             hold()
-            return {task["state"] for task in status_of(model)["tasks"]} == {"running"}
+            return {"pid" in task for task in status_of(model)["tasks"]} == {True}
 
         with self.servers.submitted(topology, model.name, env={"STORMTREE_TASKS": str(tasks)}):
-            wait_until(started, timeout=180, interval=1)
+            wait_until(started, timeout=90, interval=1)
             yield
 
     def train(self, model: StoredModel, rows: int, tasks: int = 4) -> Run:

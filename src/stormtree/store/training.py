@@ -23,6 +23,8 @@ from stormtree.transport.clients import Sender
 
 # Under load, commits are spaced so that they take a tenth of the time, within these seconds.
 _COMMIT_SECONDS = (1.0, 4.0)
+# A stream that pauses this long is committed at once.
+_QUIET_SECONDS = 0.3
 _KEPT_RETUNINGS = 100
 
 
@@ -53,7 +55,8 @@ class Training:
         self._record.setdefault("tuning", created_tuning(model))
         self._hands: list[list[int]] = []
         self._saved_shards = record.get("checkpoint", {}).get("shards")
-        self._commits, self._next_commit, self._uncommitted = 0, 0.0, False
+        self._commits, self._uncommitted = 0, False
+        self._next_commit = self._quiet_from = 0.0
 
     def follow(self, tuning: Tuning, hands: list[list[int]]) -> Steps:
         """Take on the settings, and a deal of attributes with a hand for every ParallelBolt.
@@ -104,10 +107,10 @@ class Training:
         self._record["offsets"] |= origin.position
         self._record["rows_rejected"] += len(rejections)
         self._record["unknown_fields"] += batch["unknown_fields"]
-        self._uncommitted = True
+        self._uncommitted, self._quiet_from = True, time.monotonic() + _QUIET_SECONDS
 
     def commit_if_due(self) -> Steps:
-        if self._uncommitted and time.monotonic() >= self._next_commit:
+        if self._uncommitted and time.monotonic() >= min(self._next_commit, self._quiet_from):
             yield from self._commit()
 
     def _deal(self, hands: list[list[int]]) -> Steps:
