@@ -1,7 +1,7 @@
 """How kernels are compiled and where the compiled code is kept."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -40,6 +40,11 @@ def kernel(function: Function, **options: Any) -> Function:
 def lean_kernel(function: Function) -> Function:
     """A kernel that neither allocates nor returns arrays, and so need not count references."""
     return kernel(function, _nrt=False)
+
+
+def specialised(compiled: Function, arguments: Sequence[Any]) -> Function:
+    """A kernel for exactly these arguments' types, without the 3 µs of checking them each call."""
+    return cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
 
 
 def inline(function: Function) -> Function:

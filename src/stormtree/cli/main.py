@@ -1,5 +1,6 @@
 """The `stormtree` command. Each command imports what it needs when it runs, to start quickly."""
 
+import gc
 import os
 import sys
 from typing import Any
@@ -26,9 +27,14 @@ app.add_typer(cluster.app, name="cluster", rich_help_panel="On a cluster")
 
 
 def main() -> None:
+    # Both slow the start, and neither BLAS nor collecting cycles early is of any use here.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
     try:
         app()
     except BrokenPipeError:  # such as `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (StormtreeError, OSError) as error:
         sys.exit(f"stormtree: {error}")
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over numba's objects

@@ -42,13 +42,13 @@ class Codebook:
     def encode(self, rows: Rows, grow: bool) -> np.ndarray:
         """Replace the rows' categories by codes, in place. `grow` gives new ones a code."""
         for (feature, codes), texts in zip(self.categories.items(), rows.categories, strict=True):
-            places = np.fmin(rows.values[feature], len(texts)).astype(np.intp)  # NaN goes last
+            places = rows.values[feature].astype(np.intp)
             if grow and len(codes) < OTHER and not all(map(codes.__contains__, texts)):
                 for place in _in_row_order(places, len(texts)):
                     if len(codes) < OTHER:
                         codes.setdefault(texts[place], len(codes))
             lookup = np.array([*(codes.get(text, OTHER) for text in texts), np.nan])
-            lookup.take(places, out=rows.values[feature], mode="clip")
+            lookup.take(places, out=rows.values[feature], mode="wrap")  # -1 takes the NaN
         return rows.values
 
     def encode_labels(self, rows: Rows, grow: bool) -> np.ndarray:
@@ -116,6 +116,8 @@ class Codebook:
 def _in_row_order(places: np.ndarray, count: int) -> Iterator[int]:
     """The places from 0 to count - 1 that occur, by their first row."""
     first = np.full(count + 1, len(places))
-    np.minimum.at(first, places, np.arange(len(places)))
+    for stop in (min(len(places), 1_000), len(places)):  # The first rows mostly have them all.
+        if first[:count].max(initial=0) == len(places):
+            np.minimum.at(first, places[:stop], np.arange(stop))
     order = np.argsort(first[:count])
     return iter(order[first[order] < len(places)].tolist())

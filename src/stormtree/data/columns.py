@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,15 +35,15 @@ def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows
     for index, name in enumerate(schema.features):
         column = table[name] if name in table else [None] * length
         if index in categorical:
-            places, distinct, found = categories(column)
-            texts.append([category(cell) or "" for cell in distinct])
-            values[index] = np.where(places < 0, np.nan, places)
+            places, keys, _, found = categories(column)
+            texts.append(keys)
+            values[index] = places
         else:
             values[index], found = numbers(column)
         note(name, found)
     if schema.target not in table:
         return Rows(values, texts, np.full(length, -1, np.int32), []), problems
-    labels, classes, found = categories(table[schema.target])
+    labels, _, classes, found = categories(table[schema.target])
     note(schema.target, found)
     return Rows(values, texts, labels, [spelling(cell) for cell in classes]), problems
 
@@ -63,15 +64,16 @@ def numbers(column: Column) -> tuple[np.ndarray, Problems]:
     return np.array([*converted, None], np.float64)[places], problems
 
 
-def categories(column: Column) -> tuple[np.ndarray, list[Any], Problems]:
-    """For each row an index into the distinct cells, -1 where a cell is missing or bad."""
+def categories(column: Column) -> tuple[np.ndarray, list[str], list[Any], Problems]:
+    """For each row an index, -1 if its cell is missing or bad; by index, the category and cell."""
     places, distinct = _factorize(column)
     keys, problems = _convert(category, distinct, places)
     if None not in keys:
-        return places, distinct, problems
+        return places, keys, distinct, problems
     present = np.array([key is not None for key in keys])
     renumbered = np.append(np.where(present, np.cumsum(present) - 1, -1), -1).astype(np.int32)
-    return renumbered[places], [distinct[index] for index in np.flatnonzero(present)], problems
+    keys, distinct = (list(compress(items, present)) for items in (keys, distinct))
+    return renumbered[places], keys, distinct, problems
 
 
 def cells(column: Column) -> list[Any]:

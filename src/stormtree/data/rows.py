@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass
 class Rows:
-    # (features, rows), NaN where missing. A categorical cell is an index into `categories`.
+    # (features, rows), NaN where missing. A categorical cell is an index into `categories`, or -1.
     values: np.ndarray
     # For each categorical feature in turn, the batch's distinct categories
     categories: list[list[str]]

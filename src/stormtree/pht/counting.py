@@ -18,10 +18,11 @@ from stormtree.pht.gains import (
     midpoint,
     weight_of,
 )
-from stormtree.pht.orders import BUILD, EDGES, FINDING, SUBTRACT, Branching, Report
+from stormtree.pht.orders import BUILD, EDGES, FINDING, FLAG_BINS, SUBTRACT, Branching, Report
 from stormtree.pht.state import Held
 
 _SAMPLE = 3 * EDGES
+_FLAG_EDGES = np.array([-5e-324, 0.5, 1.0] + [np.inf] * (EDGES - 3))
 
 
 class Counts(NamedTuple):
@@ -192,7 +193,10 @@ def run_jobs(
             edges = work.left[:0] if line == NONE else counts.edges[job["slot"], line]
             if job["action"] == BUILD:
                 table[:] = 0
-                if len(edges):
+                if len(edges) and len(table) == FLAG_BINS:
+                    for edge in range(EDGES):
+                        edges[edge] = _FLAG_EDGES[edge]
+                elif len(edges):
                     _draw_edges(column, taken.rows[job["start"] : job["stop"]], work, edges)
             _count(column, job, taken, table, edges)
             if job["report"] != NONE:

@@ -16,7 +16,11 @@ def subtract(sapling: Sapling, window: Window, rows: int) -> None:
 
 
 def shrink(sapling: Sapling, window: Window, settings: Settings, drifted: int, forget: int) -> int:
-    """After a drift, keep only the newest `drifted` rows. Returns how many leave the window."""
+    """After a drift, keep only the newest `drifted` rows. Returns how many leave the window.
+
+    A twentieth of the full window always stays, lest a passing spell be all that the tree knows.
+    An alternate starts from the drifted rows alone, and takes over if the change lasts.
+    """
     clock, nodes = sapling.clock, sapling.nodes
     clock["alarm"], clock["calm_since"] = 0, clock["rows"] - drifted
     clock["drifts"] += 1
@@ -25,7 +29,7 @@ def shrink(sapling: Sapling, window: Window, settings: Settings, drifted: int, f
     nodes["older"] = nodes["newer"] = 0
     if settings.forgetting == "never":
         return forget
-    forget = max(forget, len(window) - drifted)
+    forget = max(forget, len(window) - max(drifted, settings.windowsize // 20))
     # Counting the few rows that stay is quicker than subtracting all that go.
     sapling.lean_on_counts(np.flatnonzero(sapling.is_leaf()))
     sapling.tree.counts[:] = nodes["rows"] = 0

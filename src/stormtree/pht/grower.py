@@ -4,7 +4,7 @@ Leaves learn row by row. The structure changes only when a block closes, at row 
 on the model alone, so neither batch sizes nor the number of shards can change the outcome.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,8 @@ class Grower:
         if labels.min(initial=0) < 0:
             raise ValueError("a row without a label cannot be learned")
         while row < len(labels):
-            self.window.reserve(min(len(labels) - row, int(sapling.clock["boundary"]) - self.rows))
+            coming = len(labels) - row
+            self.window.reserve(min(coming, int(sapling.clock["boundary"]) - self.rows), coming)
             row = self.advance(values, labels, weights, guesses, row, delay)
             if self.rows == sapling.clock["boundary"]:
                 yield from self._close_block()
@@ -75,10 +76,11 @@ class Grower:
         guesses: np.ndarray,
         start: int = 0,
         delay: int = 0,
+        kernel: Callable[..., int] = learn_rows,
     ) -> int:
         """Learn rows until one needs more than the kernel can do. Returns that row."""
         sapling, window, settings = self.sapling, self.window, self.settings
-        stop = learn_rows(
+        stop = kernel(
             sapling.tree, sapling.linear, sapling.growth, window.held, sapling.scratch,
             values, labels, weights, guesses, start, window.tail, delay,
             settings.checkinterval, settings.detection == "on",
@@ -158,7 +160,7 @@ class Grower:
         clock = self.sapling.clock
         age = self.rows - int(clock["calm_since"])
         longest = min(_LONGEST_BLOCK, budget.window // 4)
-        length = min(max(age // 4, min(age, self.settings.nmin)), longest)
+        length = min(max(age // 4, min(age // 2, 500), min(age, self.settings.nmin)), longest)
         clock["block_start"], clock["boundary"] = self.rows, self.rows + length
         self.window.expected = budget.window + longest
 

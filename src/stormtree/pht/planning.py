@@ -14,7 +14,7 @@ MAX_DEPTH = 60
 # An inner node's split is checked on at most this many of its newest rows.
 _CHECKED_ROWS = 2_000
 # A leaf's counts by attribute start from at most this many of its newest rows.
-_FIRST_ROWS = 4_000
+_FIRST_ROWS = 2_000
 
 
 class Plan:

@@ -1,16 +1,17 @@
 """Learning and predicting one record at a time, with as little Python as will do."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from stormtree.data.codebook import TOO_MANY_CLASSES
 from stormtree.errors import StormtreeError
+from stormtree.jit import specialised
 from stormtree.model.tree import NONE
 from stormtree.pht.grower import NO_GUESSES
 from stormtree.pht.learner import Learner, fixed_point
-from stormtree.pht.stream import PENDING
+from stormtree.pht.stream import PENDING, learn_rows
 
 
 class RowByRow:
@@ -20,6 +21,12 @@ class RowByRow:
         self._row = self._values[:, 0]
         self._label, self._no_label = np.zeros(1, np.int32), np.full(1, NONE, np.int32)
         self._weight, self._guess = np.ones(1), np.zeros(1, np.int32)
+        self._kernel: Callable[..., int] = self._first_call
+
+    def _first_call(self, *arguments: Any) -> int:
+        # The arrays are replaced as the tree grows, but always by ones of the same type.
+        self._kernel = specialised(learn_rows, arguments)
+        return self._kernel(*arguments)
 
     def learn(self, record: Mapping[str, Any], label: Any, weight: float) -> None:
         codebook, grower = self._codebook, self._grower
@@ -29,13 +36,13 @@ class RowByRow:
         self._label[0] = codebook.encode_label(label)
         self._weight[0] = 1 if weight == 1 else fixed_point(weight)
         row = self._values, self._label, self._weight
-        if not (grower.has_quiet_room() and grower.advance(*row, NO_GUESSES)):
+        if not (grower.has_quiet_room() and grower.advance(*row, NO_GUESSES, 0, 0, self._kernel)):
             self._learner.run(*row)
 
     def predict(self, record: Mapping[str, Any]) -> Any:
         self._row[:] = self._codebook.encode_one(record, grow=False)
         self._guess[0] = PENDING
-        self._grower.advance(self._values, self._no_label, self._weight, self._guess)
+        self._grower.advance(self._values, self._no_label, self._weight, self._guess, 0, 0, self._kernel)
         code = self._guess[0]
         return None if code == NONE else self._codebook.classes[code]
 

@@ -21,7 +21,7 @@ PER_NODE = {
 # What a child takes over from its parent
 _INHERITED = ("priors", "blend", "weights", "moments", "traces")
 # A leaf's priors weigh as much as this many rows.
-PRIOR_ROWS = 0.5
+PRIOR_ROWS = 2.0
 
 
 def new_arrays(features: int, categorical: Sequence[int], adaptive: bool) -> dict[str, np.ndarray]:

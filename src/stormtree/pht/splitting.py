@@ -24,25 +24,23 @@ def split(
     joint = 0
     while len(leaves := leaves[: max(most - sapling.size, 0) // 2]):
         findings, subsets = findings[: len(leaves)], subsets[: len(leaves)]
-        codes = np.zeros(len(window.held.values), np.int32)
-        codes[sapling.linear.spans[:, 0]] = sapling.linear.spans[:, 2]
-        codes = codes[findings["feature"]]
         sapling.nodes["joint"][leaves] = joint
-        if not findings["multiway"].any():
-            _fork(sapling, window, settings, leaves, Report(findings, subsets), codes)
+        if not len(many := np.flatnonzero(findings["multiway"])):
+            _fork(sapling, window, settings, leaves, Report(findings, subsets))
             return
         # One branch for each value is a balanced tree of two-way tests on the same attribute.
-        seen = np.unpackbits(subsets, axis=1, bitorder="little")
-        values = seen.sum(axis=1, keepdims=True, dtype=int) + findings["missing_left"][:, None]
-        values[findings["multiway"] == 0] = 0
-        first = seen & ((np.cumsum(seen, axis=1) <= values // 2) | (values == 0))
-        sides = np.packbits(np.concatenate([first, seen ^ first]), axis=1, bitorder="little")
-        findings = np.concatenate([findings, findings])
-        findings["missing_left"][: len(leaves)] &= values[:, 0] == 0
-        halves = Report(findings[: len(leaves)], sides[: len(leaves)])
-        children = _fork(sapling, window, settings, leaves, halves, codes)
-        mixed = np.concatenate([values // 2, values - values // 2])[:, 0] > 1
-        leaves, findings, subsets, joint = children[mixed], findings[mixed], sides[mixed], 1
+        # A missing value counts as the last.
+        seen = np.unpackbits(subsets[many], axis=1, bitorder="little")
+        values = seen.sum(axis=1, dtype=int) + findings["missing_left"][many]
+        first = seen & (np.cumsum(seen, axis=1, dtype=np.int16) <= values[:, None] // 2)
+        halves = np.packbits(np.concatenate([first, seen ^ first]), axis=1, bitorder="little")
+        later = findings[np.tile(many, 2)]
+        later["missing_left"][: len(many)] = findings["missing_left"][many] = 0
+        subsets[many] = halves[: len(many)]
+        children = _fork(sapling, window, settings, leaves, Report(findings, subsets))
+        mixed = np.concatenate([values // 2, values - values // 2]) > 1
+        leaves = children.reshape(2, -1)[:, many].ravel()[mixed]
+        findings, subsets, joint = later[mixed], halves[mixed], 1
 
 
 def _fork(
@@ -51,7 +49,6 @@ def _fork(
     settings: Settings,
     leaves: np.ndarray,
     report: Report,
-    codes: np.ndarray,
 ) -> np.ndarray:
     """Give each leaf two children. Returns the left ones, then the right ones."""
     findings, subsets = report
@@ -66,6 +63,9 @@ def _fork(
         tests[name][leaves] = findings[name]
     tests["left"][leaves], tests["right"][leaves] = children[: len(leaves)], children[len(leaves) :]
     bounds = np.column_stack([findings["low"], findings["high"]])
+    codes = np.zeros(len(sapling.bins), np.int32)
+    codes[sapling.linear.spans[:, 0]] = sapling.linear.spans[:, 2]
+    codes = codes[findings["feature"]]
     if len(categorical := np.flatnonzero(codes)):
         start = sapling.add_subsets(subsets[categorical, : sapling.subset_bytes])
         tests["subset"][leaves[categorical]] = start + sapling.subset_bytes * np.arange(

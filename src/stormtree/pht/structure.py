@@ -8,6 +8,9 @@ from stormtree.pht.drift import evidence_of_rise
 from stormtree.pht.gains import midpoint, sort, split_entropy
 from stormtree.pht.state import ALTERNATE, MAIN, Held
 
+# A threshold is refined on this many of the leaf's newest rows.
+_REFINING_ROWS = 3_000
+
 
 @inline
 def _adopt(nodes: np.ndarray, child: int, parent: int, lane: int, depth: int, rival: int) -> None:
@@ -176,7 +179,7 @@ def divide(
             near, keys = np.empty(len(own), np.int64), np.empty(len(own))
             size = 0
             unmoved = np.zeros(classes)
-            for position in own:
+            for position in own[-_REFINING_ROWS:]:
                 at = head + position
                 totals[held.labels[at]] += held.weights[at]
                 weight = held.weights[at] * goes_left(test, tree.subsets, column[at])

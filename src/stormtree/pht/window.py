@@ -25,8 +25,11 @@ class Window:
     def view(self, start: int = 0) -> Held:
         return Held(*(array[..., self.head + start : self.tail] for array in self.held))
 
-    def reserve(self, rows: int) -> None:
-        """Make room for more rows, and give back room that a smaller window leaves unused."""
+    def reserve(self, rows: int, coming: int = 0) -> None:
+        """Make room for more rows, and give back room that a smaller window leaves unused.
+
+        `coming` rows in all are known to be on their way.
+        """
         capacity = len(self.held.labels)
         needed = len(self) + rows
         full = max(self.expected, needed) * 3 // 2
@@ -35,7 +38,8 @@ class Window:
         kept = self.view()
         if not needed * 5 // 4 <= capacity <= 2 * full:
             # Long strides, since old and new arrays exist side by side for a moment.
-            capacity = 8 * needed if 64 * needed < full else full
+            capacity = max(4 * needed, len(self) + coming)
+            capacity = capacity if 2 * capacity < full else full
             # An odd number of cache lines, so that columns do not evict each other.
             self.held = _allocate(len(kept.values), capacity // 16 * 16 + 24)
         self.head, self.tail = 0, len(self)

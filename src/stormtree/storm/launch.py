@@ -4,6 +4,7 @@
 with the real class spelled `package:module:Class` as the attribute, so that this code runs first.
 """
 
+import gc
 import hashlib
 import importlib
 import os
@@ -36,6 +37,7 @@ def __getattr__(name: str) -> type:
     pipe = open_pipe()
     for variable in THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")  # tasks are the parallelism
+    gc.set_threshold(200_000)  # A batch is many thousands of short-lived objects, and no cycles.
     *module, class_name = name.split(":")
     try:
         _import_from_lasting_folder()

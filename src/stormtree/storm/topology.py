@@ -27,6 +27,11 @@ CONFIG: dict[str, Any] = {
     "topology.multilang.serializer": "stormtree.MessagePackSerializer",
     "topology.kryo.register": ["java.util.LinkedHashMap"],  # a dict, between workers
     "topology.workers": 4,
+    # glibc would hand each batch's memory back to the system, and fault it in again for the next.
+    "topology.environment": {
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    },
     "topology.acker.executors": 1,
     "topology.tick.tuple.freq.secs": 1,
     "topology.enable.message.timeouts": True,  # local mode would turn them off
