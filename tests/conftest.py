@@ -3,7 +3,9 @@ from hypothesis import Phase, settings
 
 pytest.register_assert_rewrite("contract")
 # Shrinking an example that learns a stream takes minutes.
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, phases=[Phase.generate])
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, phases=[Phase.generate]
+)
 settings.load_profile("seeded")
 
 

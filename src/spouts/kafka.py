@@ -16,9 +16,8 @@ class KafkaSpout(BatchSpout):
 
     def prepare(self, conf: dict[str, Any]) -> None:
         topic = self.model.topics["train" if self.job == TRAINING else "classify"]
-        self._reader = TopicReader(
-            self.environment, topic, partial(activity.post_notice, self.model)
-        )
+        features, warn = len(self.model.schema.features), partial(activity.post_notice, self.model)
+        self._reader = TopicReader(self.environment, topic, features, warn)
         self._ready = self.job == TRAINING
 
     def seek(self, offsets: Mapping[str, int]) -> None:

@@ -10,14 +10,16 @@ import xxhash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_PACKAGES_WITH_KERNELS = ("model", "pht")
+
 
 def _cache_folder() -> str:
     # numba misses a change to a function that a kernel inlines from another file, so the folder
-    # is named after every file that holds compiled code.
-    digest = xxhash.xxh3_64()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        if b"stormtree.jit" in (source := path.read_bytes()):
-            digest.update(source)
+    # is named after the source of every package that has kernels.
+    here, digest = Path(__file__), xxhash.xxh3_64(Path(__file__).read_bytes())
+    for package in _PACKAGES_WITH_KERNELS:
+        for path in sorted(here.with_name(package).glob("*.py")):
+            digest.update(path.read_bytes())
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return os.path.join(caches, "stormtree", "kernels", digest.hexdigest())
 

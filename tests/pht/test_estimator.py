@@ -50,6 +50,12 @@ def test_a_bad_setting_is_named(settings, cause):
         PHTClassifier(**settings).fit([[1]], [1])
 
 
+def test_pandas_own_missing_value_is_missing_in_an_array_too():
+    X, y = mixed_table(500)
+    tables = X, X.convert_dtypes().to_numpy()
+    assert len({PHTClassifier().fit(table, y).fingerprint_ for table in tables}) == 1
+
+
 def test_a_target_with_too_many_classes_is_refused():
     with pytest.raises(StormtreeError, match="more than 1,000 classes"):
         PHTClassifier().fit(np.zeros((2_000, 1)), np.arange(2_000) / 7)

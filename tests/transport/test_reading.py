@@ -12,7 +12,7 @@ from support import wait_until
 
 def read(cluster, topic, offsets, count):
     warnings, batches = [], []
-    reader = TopicReader(cluster.environment, topic, warnings.append)
+    reader = TopicReader(cluster.environment, topic, 10, warnings.append)
     reader.seek(offsets)
 
     def enough():
@@ -31,8 +31,15 @@ def test_every_codec_and_partition_is_read_in_bounded_batches(cluster):
     batches, _ = read(cluster, "codecs", {}, 20)
     messages = [message for batch in batches for message in batch.messages]
     assert sorted(messages) == sorted(codec.encode() * 100_000 for codec in codecs * 5)
-    assert max(sum(map(len, batch.messages)) for batch in batches) < 2 << 20
+    assert max(sum(map(len, batch.messages)) for batch in batches) < 3 << 20
     assert all(batch.origin.end == batch.origin.offsets[-1] + 1 for batch in batches)
+
+
+def test_a_message_with_too_many_lines_becomes_its_reason(cluster):
+    create_topics(cluster.environment, ["lines"], partitions=1)
+    send(cluster, "lines", [b"{}\n" * 300_000, b"{}"])
+    (batch,), _ = read(cluster, "lines", {}, 2)
+    assert batch.messages == ["300,001 lines; the limit is 186,413", b"{}"]
 
 
 def test_offsets_that_are_gone_are_reported(cluster):

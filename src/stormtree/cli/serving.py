@@ -96,7 +96,7 @@ def feed(
     name: options.Name,
     file: options.File,
     to: Annotated[
-        Literal["train", "classify", "labels"], typer.Option(help="Which of the model's topics.")
+        Literal["train", "classify"], typer.Option(help="Which of the model's topics.")
     ] = "train",
     rate: Annotated[float | None, typer.Option(min=0.001, help="Most rows a second.")] = None,
     env: options.Env = None,
@@ -110,8 +110,7 @@ def feed(
     data, model = DataFile(file), open_model(name, env)
     if to == "train" and not data.is_json and model.schema.target not in data.first_names():
         raise StormtreeError(f"{file} lacks the target column {model.schema.target!r}")
-    if to != "labels":  # A bad file must not be sent in part.
-        for _ in data.rows(model.schema):
-            pass
+    for _ in data.rows(model.schema):  # A bad file must not be sent in part.
+        pass
     rows = feeding.feed(model, data, model.topics[to], rate)
     options.report({"rows": rows, "topic": model.topics[to]}, as_json)

@@ -4,7 +4,9 @@ import math
 import re
 from typing import Any
 
-MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL"})
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "<NA>", "NaT"}
+)
 MAX_TEXT = 10_000
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
@@ -16,7 +18,9 @@ class BadCell(ValueError):
 
 
 def is_missing(cell: Any) -> bool:
-    return cell.strip() in MISSING if isinstance(cell, str) else cell is None or cell != cell
+    if isinstance(cell, int | float | list | dict):
+        return cell != cell
+    return cell is None or str(cell).strip() in MISSING
 
 
 def number(cell: Any) -> float:

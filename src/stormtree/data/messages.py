@@ -87,7 +87,7 @@ def _read(
 
 
 def _lines(message: bytes, form: str) -> list[bytes]:
-    lines = message.splitlines()
+    lines = message.rstrip().split(b"\n")
     if form == "json" and len(lines) > 1 and not lines[0].rstrip().endswith(b"}"):
         with suppress(BadRecord):
             records.from_json(message)

@@ -1,7 +1,7 @@
 """Eight float32 values handled as one, inside kernels.
 
 numba vectorises a sum only under fastmath, where the order of additions, and so the result,
-depends on the processor. Here the order is fixed. Used by the kernels of stormtree.jit.
+depends on the processor. Here the order is fixed.
 """
 
 import operator

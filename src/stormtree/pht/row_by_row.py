@@ -42,7 +42,9 @@ class RowByRow:
     def predict(self, record: Mapping[str, Any]) -> Any:
         self._row[:] = self._codebook.encode_one(record, grow=False)
         self._guess[0] = PENDING
-        self._grower.advance(self._values, self._no_label, self._weight, self._guess, 0, 0, self._kernel)
+        self._grower.advance(
+            self._values, self._no_label, self._weight, self._guess, 0, 0, self._kernel
+        )
         code = self._guess[0]
         return None if code == NONE else self._codebook.classes[code]
 

@@ -1,4 +1,4 @@
-"""The arrays in which a growing tree lives. The kernels of stormtree.jit share them."""
+"""The arrays in which a growing tree lives."""
 
 from typing import NamedTuple
 

@@ -17,6 +17,7 @@ from stormtree.store.models import StoredModel
 from stormtree.transport.clients import Sender
 
 _MESSAGE_BYTES = 200_000
+_MESSAGE_CELLS = 100_000
 _MESSAGES_PER_FLUSH = 64
 
 
@@ -38,7 +39,8 @@ def lines_of(chunk: Chunk, schema: Schema, form: str) -> list[bytes]:
 def feed(model: StoredModel, file: DataFile, topic: str, rate: float | None = None) -> int:
     """Send every row, many to a message, at up to `rate` rows a second. Returns how many."""
     sender, started, sent = Sender(model.environment), time.monotonic(), 0
-    most_rows = max(int(rate / 20), 1) if rate else _MESSAGE_BYTES
+    most_rows = max(int(rate / 20), 1) if rate else _MESSAGE_CELLS
+    most_rows = min(most_rows, _MESSAGE_CELLS // len(model.schema.features))
     for number, lines in enumerate(_messages(model, file, most_rows), 1):
         if rate:
             time.sleep(max(started + sent / rate - time.monotonic(), 0))

@@ -11,16 +11,21 @@ from stormtree.environment import Environment
 from stormtree.errors import StormtreeError
 from stormtree.transport import clients
 from stormtree.transport.batches import Batch, Origin, position_key
+from stormtree.transport.clients import MAX_MESSAGE_BYTES
 
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 2 << 20
+# The most that one message may grow to, as typed rows or as answers
+_MAX_TYPED_BYTES = 32 << 20
 _PARTITION_CHECK_SECONDS = 5
 
 
 class TopicReader:
-    def __init__(self, environment: Environment, topic: str, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, environment: Environment, topic: str, features: int, warn: Callable[[str], None]
+    ) -> None:
         self._consumer, self._topic, self._warn = clients.consumer(environment), topic, warn
         self._offsets: dict[str, int] = {}
-        self._checked = 0.0
+        self._row_bytes, self._checked = 100 + 8 * features, 0.0
 
     def seek(self, offsets: Mapping[str, int]) -> None:
         self._offsets = dict(offsets)
@@ -40,7 +45,7 @@ class TopicReader:
             return
         for part, records in fetched.items():
             end = self._offsets[position_key(*part)] = self._consumer.position(part)
-            yield from _batches(part, records, end)
+            yield from _batches(part, records, end, self._row_bytes)
 
     def _assign(self) -> None:
         """Take every partition, each from its saved offset or else from its start."""
@@ -63,19 +68,22 @@ class TopicReader:
             self._consumer.seek(part, offset)
 
 
-def _batches(part: TopicPartition, records: list[Any], end: int) -> Iterator[Batch]:
+def _batches(part: TopicPartition, records: list[Any], end: int, row_bytes: int) -> Iterator[Batch]:
+    """Compressed messages, and short rows of a wide schema, take far more room than was fetched."""
     offsets, messages = [record.offset for record in records], [record.value for record in records]
-    sizes = [record.serialized_value_size for record in records]
-    start = size = 0
-    # Compressed messages can unpack to far more than was fetched.
-    for index in range(len(records) if sum(sizes) > _BATCH_BYTES else 0):
-        if size > _BATCH_BYTES:
-            yield Batch(
-                Origin(part.topic, part.partition, offsets[start:index], offsets[index]),
-                messages[start:index],
-            )
-            start, size = index, 0
-        size += sizes[index]
-        if sizes[index] > clients.MAX_MESSAGE_BYTES:
-            messages[index] = f"{sizes[index]:,} bytes; the limit is {clients.MAX_MESSAGE_BYTES:,}"
+    start = room = 0
+    for index, message in enumerate(messages):
+        if room > _BATCH_BYTES:
+            origin = Origin(part.topic, part.partition, offsets[start:index], offsets[index])
+            yield Batch(origin, messages[start:index])
+            start, room = index, 0
+        if message is None:
+            continue
+        lines = message.count(b"\n") + 1
+        if len(message) > MAX_MESSAGE_BYTES:
+            messages[index] = f"{len(message):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
+        elif lines * row_bytes > _MAX_TYPED_BYTES:
+            messages[index] = f"{lines:,} lines; the limit is {_MAX_TYPED_BYTES // row_bytes:,}"
+        else:
+            room += len(message) + lines * row_bytes
     yield Batch(Origin(part.topic, part.partition, offsets[start:], end), messages[start:])
