@@ -2,11 +2,12 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stormtree.data.codebook import OTHER, Codebook
 from stormtree.data.messages import parse
+from stormtree.data.plain_json import read_plain
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
 
 SCHEMA = Schema(("x", "card.kind"), (NUMERIC, CATEGORICAL), "y", order=("x", "card.kind", "y"))
@@ -21,7 +22,13 @@ def encoded(batches, form="json"):
         values += codebook.encode(parsed.rows, grow=True).T.tolist()
         labels += codebook.encode_labels(parsed.rows, grow=True).tolist()
         reasons += [reason for _, _, reason in parsed.rejections]
-    return repr(values), labels, reasons, list(codebook.categories[1]), codebook.class_keys()
+    return (
+        repr((np.array(values) + 0.0).tolist()),
+        labels,
+        reasons,
+        list(codebook.categories[1]),
+        codebook.class_keys(),
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,6 +63,12 @@ def test_a_bad_line_among_good_ones_is_named():
     parsed = parse([b"\r\n".join([GOOD, b"", b"{bad", GOOD, b""])], SCHEMA, "json", training=True)
     assert parsed.places.tolist() == [[0, 1], [0, 4]]
     assert [place[:2] for place in parsed.rejections] == [(0, 3)]
+
+
+def test_plain_rows_know_their_message_and_line():
+    row = b'{"x": 1, "y": 1}'
+    parsed = parse([row, b"\n".join([row] * 3) + b"\n", row], SCHEMA, "json", training=True)
+    assert parsed.places.tolist() == [[0, 1], [1, 1], [1, 2], [1, 3], [2, 1]]
 
 
 def test_what_clients_really_send_is_read():
@@ -104,3 +117,43 @@ def test_no_message_vanishes(messages, form):
     parsed = parse(messages, SCHEMA, form, training=True)
     mentioned = {*parsed.places[:, 0].tolist(), *(index for index, _, _ in parsed.rejections)}
     assert mentioned == set(range(len(messages)))
+
+
+token = st.sampled_from(
+    [
+        b"1",
+        b"-0",
+        b"2.50",
+        b"0.30000000000000004",
+        b"1e999",
+        b"9" * 30,
+        b"01",
+        b"Inf",
+        b"-NaN",
+        b"NaN",
+        b"null",
+        b"true",
+        b'"a"',
+        b'" 1.0"',
+        b'""',
+        b'"\\u00e9"',
+        b'"\\udc00"',
+        b'"\xff"',
+        b'"\t"',
+        b'1,"x":2',
+        b"1}\x00",
+        b"\n1",
+    ]
+)
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(st.integers(0, 2), token), max_size=2), st.sampled_from([b"7", b'"a"']))
+def test_arrow_and_the_line_reader_agree(oddities, label):
+    rows = [[b"1.5", b'"b"', label] for _ in range(3)]
+    for row, (column, cell) in enumerate(oddities):
+        rows[row - 1][column] = cell
+    messages = [b'{"x":%s,"card.kind":%s,"y":%s}' % tuple(row) for row in rows]
+    assert oddities or read_plain(b"\n".join(messages), SCHEMA)
+    # A nested row sends its whole batch to the line reader.
+    assert encoded([messages, [GOOD]]) == encoded([[*messages, GOOD]])

@@ -32,6 +32,10 @@ class Schema:
         return tuple(index for index, kind in enumerate(self.kinds) if kind == CATEGORICAL)
 
     @cached_property
+    def numeric_names(self) -> frozenset[str]:
+        return frozenset(self.features) - {self.features[index] for index in self.categorical}
+
+    @cached_property
     def used(self) -> frozenset[str]:
         return frozenset((*self.features, self.target))
 

@@ -11,7 +11,7 @@ import orjson
 
 from stormtree.data import columns
 from stormtree.data.files import Chunk, DataFile
-from stormtree.data.schema import NUMERIC, Schema
+from stormtree.data.schema import Schema
 from stormtree.errors import StormtreeError
 from stormtree.store.models import StoredModel
 from stormtree.transport.clients import Sender
@@ -23,9 +23,8 @@ _MESSAGES_PER_FLUSH = 64
 
 def lines_of(chunk: Chunk, schema: Schema, form: str) -> list[bytes]:
     """One line for each row. Columns that the model ignores stay behind."""
-    numeric = {n for n, kind in zip(schema.features, schema.kinds, strict=True) if kind == NUMERIC}
     table = {
-        name: _numbers(column) if name in numeric else columns.cells(column)
+        name: _numbers(column) if name in schema.numeric_names else columns.cells(column)
         for name, column in chunk.columns.items()
         if name not in schema.ignored
     }
