@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stormtree.model.tree import NONE, walk
+from stormtree.model.tree import NONE, ROOT, walk
 from stormtree.pht.drift import EVIDENCE
 from stormtree.pht.sapling import Sapling
 from stormtree.pht.state import ALTERNATE, MAIN
@@ -92,5 +92,9 @@ def _take_over(sapling: Sapling, window: Window, fork: int) -> None:
     promoted = renamed[leaves[ALTERNATE]]
     own = promoted != NONE
     leaves[MAIN, own], leaves[ALTERNATE, own] = promoted[own], NONE
+    clock = sapling.clock
+    if fork == ROOT:
+        clock["idle_drifts"] = 0
+        clock["calm_since"] = max(clock["calm_since"], clock["rows"] - sapling.nodes["seen"][top])
     sapling.copy_node(top, fork)
-    sapling.clock["swaps"] += 1
+    clock["swaps"] += 1

@@ -22,8 +22,11 @@ def shrink(sapling: Sapling, window: Window, settings: Settings, drifted: int, f
     An alternate starts from the drifted rows alone, and takes over if the change lasts.
     """
     clock, nodes = sapling.clock, sapling.nodes
-    clock["alarm"], clock["calm_since"] = 0, clock["rows"] - drifted
+    # Short blocks cost time. Where drifts keep passing without a new tree, they shorten less.
+    age = drifted * 3 ** min(clock["idle_drifts"], 3)
+    clock["alarm"], clock["calm_since"] = 0, clock["rows"] - age
     clock["drifts"] += 1
+    clock["idle_drifts"] += 1
     clock["steps"] = min(clock["steps"], RESTART_STEPS)
     nodes["steps"] = np.minimum(nodes["steps"], RESTART_STEPS)
     nodes["older"] = nodes["newer"] = 0

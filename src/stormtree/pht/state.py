@@ -51,6 +51,7 @@ CLOCK = np.dtype(
         ("slots", np.int64),  # how many the shards keep
         ("drifts", np.int64),
         ("swaps", np.int64),
+        ("idle_drifts", np.int64),  # drifts since an alternate last replaced the whole tree
         ("alarm", np.int64),  # if drift was just detected, the rows since it began
         ("intervals", np.int64),  # finished lines of `Growth.errors`
         ("last_labels", np.int64, 2),
