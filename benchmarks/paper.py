@@ -91,17 +91,14 @@ def _weka_score(rows: pa.Table, folds: list, learner: str) -> float:
 
 
 def drift(data: Path) -> Iterator[Table]:
-    """From row 40,000 on, each attribute's values swap meanings: each stands for the next."""
+    """From row 40,000 on, each column holds what the next one held, so others decide the class."""
     nursery = read_set(data, "nursery")
-    X, y = streams.split_target(
-        nursery.take(np.random.default_rng(0).integers(0, len(nursery), STREAM_ROWS))
-    )
-    columns = {}
-    for name in X.column_names:
-        values, codes = np.unique(X[name].to_numpy(), return_inverse=True)
-        codes[DRIFT_AT:] += 1
-        columns[name] = pa.array(values[codes % len(values)])
-    figures = {"before": PERCENT, "lowest": PERCENT, "rows to recover": "", "last 10,000": PERCENT}
+    drawn = np.random.default_rng(0).integers(0, len(nursery), STREAM_ROWS)
+    X, y = streams.split_target(nursery.take(drawn))
+    codes = np.array([np.unique(column.to_numpy(), return_inverse=True)[1] for column in X.columns])
+    codes[:, DRIFT_AT:] = np.roll(codes[:, DRIFT_AT:], -1, axis=0)
+    columns = dict(zip(X.column_names, map(pa.array, codes.astype(str)), strict=True))
+    figures = {"before": PERCENT, "lowest": PERCENT, "rows to reach 85": "", "last 10,000": PERCENT}
     table = Table("Accuracy in percent around the drift", {"learner": "", **figures})
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     axes, first = figure.subplots(), DRIFT_AT // STEP
@@ -111,8 +108,8 @@ def drift(data: Path) -> Iterator[Table]:
         )
         curve = 100 * hits.reshape(-1, STEP).mean(axis=1)
         before = curve[first - 10 : first].mean()
-        recovered = np.flatnonzero(curve[first:] >= before - 2)
-        rows = f"{recovered[0] * STEP:,}" if len(recovered) else "not yet"
+        recovered = np.flatnonzero(curve[first:] >= 85)
+        rows = f"{(recovered[0] + 1) * STEP:,}" if len(recovered) else "not yet"
         table.add(name, before, curve[first:].min(), rows, curve[-10:].mean())
         axes.plot(STEP * np.arange(1, len(curve) + 1), curve, label=name, linewidth=1)
     _save(figure, "drift", xlabel="rows", ylabel=f"accuracy over {STEP:,} rows, %")

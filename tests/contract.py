@@ -134,6 +134,11 @@ class LearnerContract:
             model = self.new().fit(X, y, sample_weight=scale * np.where(y == "heavy", 9, 1))
             assert model.predict(X[:1]) == "heavy"
 
+    def test_the_scale_of_the_weights_does_not_matter(self):
+        X, y = mixed_table(5_000)
+        model = self.plain().fit(X, y, sample_weight=np.full(len(y), 1 / len(y)))
+        assert np.mean(model.predict(X) == self.plain().fit(X, y).predict(X)) > 0.99
+
     def test_threads_do_not_change_the_model(self):
         X, y = mixed_table(30_000)
         assert len({self.new(n_jobs=jobs).fit(X, y).fingerprint_ for jobs in (1, 2, 3)}) == 1

@@ -117,8 +117,7 @@ class PHTClassifier(ClassifierMixin, BaseEstimator):
             raise StormtreeError("the label is missing")
         if w != 1 and not checked_weights([w], 1)[0]:
             return
-        if "_single" not in vars(self) or not x.keys() <= self._model.codebook.schema.known:
-            x = flatten(dict(x))
+        if not self._knows(x) and not self._knows(x := flatten(dict(x))):
             self._rows_to_learn([x], [y])
         self._single.learn(x, y, w)
 
@@ -185,7 +184,10 @@ class PHTClassifier(ClassifierMixin, BaseEstimator):
         return preset(self.learner).changed({n: v for n, v in given.items() if v is not None})
 
     def _flat(self, x: Mapping[str, Any]) -> Mapping[str, Any]:
-        return x if x.keys() <= self._model.codebook.schema.known else flatten(dict(x))
+        return x if self._knows(x) else flatten(dict(x))
+
+    def _knows(self, x: Mapping[str, Any]) -> bool:
+        return "_model" in vars(self) and x.keys() <= self._model.codebook.schema.known
 
     def _rows_to_learn(self, X: Any, y: Any) -> Rows:
         """Type the rows, and only if all are good, start the model or give it new columns."""

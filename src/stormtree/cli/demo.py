@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _SECONDS_OF_STREAM = 15
 _FRESH_ROWS = 5_000
 _PATIENCE_SECONDS = 180
+_STARTED_KEY = "stormtree:demo-topologies"
 
 
 def demo(
@@ -43,11 +44,13 @@ def demo(
     running = cluster.up(options.note)["topologies"]
     client = models.connect(load_environment())
     names = (f"demo{number}" if number > 1 else "demo" for number in count(1))
+    name = next(name for name in names if not models.exists(client, name))
     # The topologies of an earlier demo would take the room of this one's.
-    while models.exists(client, name := next(names)):
-        for earlier in {f"pht-{name}", f"classify-{name}"} & set(running):
-            options.note(f"Ending {earlier}, from an earlier demo")
-            _sparse(project, ["sparse", "kill", "-n", earlier, "--wait", "0"])
+    started = {topology.decode() for topology in client.smembers(_STARTED_KEY)}
+    for earlier in started & set(running):
+        options.note(f"Ending {earlier}, from an earlier demo")
+        _sparse(project, ["sparse", "kill", "-n", earlier, "--wait", "0"])
+    client.delete(_STARTED_KEY)
 
     with tempfile.TemporaryDirectory() as folder:
         stream, fresh = Path(folder, "stream.csv"), Path(folder, "fresh.csv")
@@ -57,6 +60,7 @@ def demo(
         for topology in ("pht", "classify"):
             options.note(f"Submitting {topology}")
             _sparse(project, serving.submit_command(topology, name))
+            client.sadd(_STARTED_KEY, f"{topology}-{name}")
         model = models.open_model(name, None)
         options.note("Waiting for the tasks to start")
         _watch(model, lambda facts: {task["state"] for task in facts["tasks"]} == {"running"})

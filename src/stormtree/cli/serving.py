@@ -8,6 +8,8 @@ import typer
 from stormtree.cli import options
 from stormtree.errors import StormtreeError
 
+_YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
+
 
 def create(
     name: options.Name,
@@ -68,28 +70,10 @@ def create(
 
 def submit_command(topology: str, name: str, env: str | None = None) -> list[str]:
     # sparse reads the value as YAML, and Storm takes no dot in a topology's name.
-    plain = name[0].isalpha() and name.lower() not in (
-        "true",
-        "false",
-        "null",
-        "yes",
-        "no",
-        "on",
-        "off",
-    )
-    option = f"stormtree.model={name}" if plain else f'stormtree.model="{name}"'
+    value = name if name[0].isalpha() and name.lower() not in _YAML_WORDS else f'"{name}"'
     running = f"{topology}-{name}".replace(".", "_")
-    return [
-        "sparse",
-        "submit",
-        *(["-e", env] if env else []),
-        "-n",
-        topology,
-        "-N",
-        running,
-        "-o",
-        option,
-    ]
+    command = ["sparse", "submit", "-n", topology, "-N", running, "-o", f"stormtree.model={value}"]
+    return command + (["-e", env] if env else [])
 
 
 def feed(

@@ -68,11 +68,8 @@ def _looks_numeric(cell: Any) -> bool | None:
 def _kind(file: DataFile, name: str, cells: list[Any]) -> str:
     kind = kind_of_text(cells)
     commas = [cell for cell in cells if isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell)]
-    if (
-        kind == CATEGORICAL
-        and len(commas) + sum(map(bool, map(_looks_numeric, cells))) == len(cells)
-        and commas
-    ):
+    others = len(cells) - len(commas) - sum(map(bool, map(_looks_numeric, cells)))
+    if kind == CATEGORICAL and commas and not others:
         raise StormtreeError(
             f"{file.name}: column {name!r} has numbers with a comma, such as {commas[0]!r}. Write "
             f"them with a decimal point alone, or give --type {name}={CATEGORICAL}"

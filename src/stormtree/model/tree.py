@@ -29,7 +29,7 @@ class Tree(NamedTuple):
     subsets: np.ndarray
     # (nodes, classes): the weight of the rows that a leaf has counted
     counts: np.ndarray
-    # (nodes, classes): shares worth a fraction of a row, so that an empty leaf has an answer
+    # (nodes, classes): shares worth a row or two, so that an empty leaf has an answer
     priors: np.ndarray
 
 

@@ -184,10 +184,8 @@ def run_jobs(
             taken.weights[at] = sign * held.weights[head + taken.rows[at]]
     whole_rows = len(held.values) > len(counts.features)
     for own in range(len(counts.features)):
-        column, line = (
-            held.values[counts.features[own] if whole_rows else own, head:],
-            counts.lines[own],
-        )
+        column = held.values[counts.features[own] if whole_rows else own, head:]
+        line = counts.lines[own]
         for job in jobs:
             table = counts.table[job["slot"], counts.starts[own] : counts.starts[own + 1]]
             edges = work.left[:0] if line == NONE else counts.edges[job["slot"], line]

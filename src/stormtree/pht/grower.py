@@ -66,7 +66,7 @@ class Grower:
             if self.rows == sapling.clock["boundary"]:
                 yield from self._close_block()
             elif row < len(labels):
-                sapling.make_room(values[:, row], labels[row])
+                sapling.make_room(values[:, row], labels[row], weights[row])
 
     def advance(
         self,

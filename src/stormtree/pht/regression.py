@@ -11,6 +11,8 @@ from stormtree.pht.state import STEP, TILTED, TILTED_BLEND, Growth
 NEGLIGIBLE = 0.005
 # By voter. A rate falls with the root of the steps taken, but stays high enough to follow drift.
 _RATES, _LEAST_RATE = (0.0, 0.5, 1.0), 0.01
+# Only a row of great weight reaches this.
+_MOST_RATE = 1.0
 # After a split or a drift, a model learns as fast as one that has taken this many steps.
 RESTART_STEPS = 100
 _MOMENT_ROWS, _VARIANCE_FLOOR = 1_000, 0.05
@@ -50,7 +52,7 @@ def descend(
     at = constant - constant % LANES
     intercept = one_hot(constant - at) * splat(1 - total(shift))
     store(scratch, (STEP, at), load(scratch, (STEP, at)) + intercept)
-    rate = weight * max(_RATES[voter] / np.sqrt(steps + 10), _LEAST_RATE)
+    rate = min(weight * max(_RATES[voter] / np.sqrt(steps + 10), _LEAST_RATE), _MOST_RATE)
     rate /= 1 + rate * total(length) * 0.15  # An outlier must not overshoot.
     for other in range(linear.weights.shape[1]):
         error = (other == label) - scratch[TILTED + voter, other]
@@ -78,7 +80,8 @@ def descend_effects(
         if code == code:
             line = np.uintp(linear.spans[span, 1] + int(code))
             growth.effort[line] += miss * miss
-            rate = splat(weight * max(0.2 / np.sqrt(growth.effort[line] + np.float32(4)), 0.003))
+            settling = max(0.2 / np.sqrt(growth.effort[line] + np.float32(4)), 0.003)
+            rate = splat(min(weight * settling, _MOST_RATE))
             for at in range(0, linear.weights.shape[1], LANES):
                 error = one_hot(label - at) - load(scratch, (TILTED + SHARED, at))
                 store(linear.effects, (line, at), load(linear.effects, (line, at)) + rate * error)

@@ -101,7 +101,8 @@ class Sapling:
     def lean_on_counts(self, leaves: np.ndarray) -> None:
         """Make what the leaves believe now their priors, before their counts are cleared."""
         beliefs = self.tree.counts[leaves] + self.tree.priors[leaves]
-        self.tree.priors[leaves] = beliefs * (PRIOR_ROWS / beliefs.sum(axis=1, keepdims=True))
+        weight = PRIOR_ROWS * self.clock["mean_weight"]
+        self.tree.priors[leaves] = beliefs * (weight / beliefs.sum(axis=1, keepdims=True))
 
     def add_subsets(self, subsets: np.ndarray) -> int:
         """Store the bits of new categorical tests. Returns where they start."""
@@ -110,10 +111,10 @@ class Sapling:
         self._publish()
         return start
 
-    def make_room(self, row: np.ndarray, label: int) -> None:
+    def make_room(self, row: np.ndarray, label: int, weight: float) -> None:
         """Widen the arrays for a new class or category, at the very row that brings it."""
         while label >= self.classes:
-            self._add_class()
+            self._add_class(self.clock["mean_weight"] or weight)
         features, _, lines = self.linear.spans.T
         if (short := row[features] >= lines).any():
             lines = lines.copy()
@@ -137,13 +138,13 @@ class Sapling:
             store["moments"][:, 1][store["moments"][:, 1] == 0] = 1
         self._publish()
 
-    def _add_class(self) -> None:
+    def _add_class(self, row_weight: float) -> None:
         classes = self.classes + 1
         for name in ("counts", "priors", "weights"):
             self._store[name] = _grown(self._store[name], 1, classes)
         for name, axis in (("effects", 1), ("trust", 1), ("traces", 2)):
             self._store[name] = _grown(self._store[name], axis, padded(classes))
-        self._store["priors"][:, -1] = PRIOR_ROWS / classes**2
+        self._store["priors"][:, -1] = PRIOR_ROWS * row_weight / classes**2
         self._publish()
 
     def _widen_spans(self, lines: np.ndarray) -> None:

@@ -3,15 +3,7 @@
 import numpy as np
 
 from stormtree.jit import inline, lean_kernel
-from stormtree.model.leaves import (
-    BLENDED,
-    OWN,
-    SHARED,
-    Linear,
-    answer,
-    likeliest,
-    vote,
-)
+from stormtree.model.leaves import BLENDED, OWN, SHARED, Linear, answer, likeliest, vote
 from stormtree.model.tree import NONE, Tree, find_leaf
 from stormtree.pht.drift import rows_since_drift
 from stormtree.pht.recency import adjust, read_tilt, remember, tilt
@@ -59,6 +51,7 @@ def _learn_at(
 
 @inline
 def _score(growth: Growth, hit: bool, wrong: bool, checkinterval: int, detect: bool) -> None:
+    """Count a row. `hit` is about the answer that is served, `wrong` about the tilted one."""
     clock, errors = growth.clock[0], growth.errors
     clock["rows"] += 1
     clock["hits"] += hit

@@ -51,8 +51,8 @@ class Training:
             "offsets": {},
             "rows_rejected": 0,
             "unknown_fields": 0,
+            "tuning": created_tuning(model),
         } | record
-        self._record.setdefault("tuning", created_tuning(model))
         self._hands: list[list[int]] = []
         self._saved_shards = record.get("checkpoint", {}).get("shards")
         self._commits, self._uncommitted = 0, False
@@ -82,14 +82,11 @@ class Training:
 
     def learn(self, batch: dict[str, Any]) -> Steps:
         """Learn what TransformBolt made of a batch."""
-        origin, rows, rejections = (
-            Origin(*batch["origin"]),
-            Rows(*batch["rows"]),
-            batch["rejections"],
-        )
+        origin, rows = Origin(*batch["origin"]), Rows(*batch["rows"])
         codebook, grower = self._trainer.codebook, self._trainer.grower
         labels = codebook.encode_labels(rows, grow=True)
-        rejections += [(*place, TOO_MANY_CLASSES) for place in batch["places"][labels < 0].tolist()]
+        no_code = batch["places"][labels < 0].tolist()
+        rejections = batch["rejections"] + [(*place, TOO_MANY_CLASSES) for place in no_code]
         for key, value in origin.rejections(rejections):
             self._sender.send(self._model.topics["rejected"], value, key)
         values = codebook.encode(rows.select(labels >= 0), grow=True)
