@@ -14,8 +14,8 @@ from support import mixed_table
 
 
 def swapped(**settings):
-    X, y = mixed_table(40_000)
-    y[:20_000] = np.where(X["noise"][:20_000] * 3 % 1 > 0.5, "yes", "no")
+    X, y = mixed_table(100_000)
+    y[:50_000] = np.where(np.sin(4 * X["noise"][:50_000]) > 0, "yes", "no")
     model = PHTClassifier(**settings).fit(X, y)
     assert model._model.trainer.summary()["swaps"]
     return model, model._model.trainer.predictor(), X[-300:]

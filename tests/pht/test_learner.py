@@ -114,7 +114,8 @@ def test_drift_shrinks_the_window_and_an_alternate_takes_over():
     model = PHTClassifier(leaves="majority")
     guesses = model.test_then_train(X, y)
     summary = model._model.trainer.summary()
-    assert (summary["drifts"], summary["window"]) == (1, 10_000)
+    # At the alarm the window keeps a twentieth of its size; 9,000 rows follow.
+    assert (summary["drifts"], summary["window"]) == (1, 10_000 + 9_000)
     assert summary["swaps"] >= 1
     assert np.mean(guesses[-5_000:] == y[-5_000:]) > 0.92
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,12 @@ def merge(reports: Sequence[Report]) -> Report:
     return Report(merged, subsets)
 
 
+def beyond_chance(merit: Any, rows: Any, classes: Any, bound: Bound) -> Any:
+    """Chance alone gains about half a nat for each class, and more the more attributes it tries."""
+    chance = math.log(max(bound.features, 1) / bound.delta) + classes / 2
+    return merit * rows * math.log(2) > chance
+
+
 def decide(report: Report, bound: Bound) -> Decisions:
     """Which leaves split, and which inner nodes grow an alternate."""
     findings = report.findings
@@ -32,10 +39,8 @@ def decide(report: Report, bound: Bound) -> Decisions:
     spread = np.log2(np.maximum(findings["classes"], 2))
     epsilon = spread * np.sqrt(math.log(1 / bound.delta) / (2 * rows))
     tied = epsilon < bound.tau
-    # Chance alone gains about half a nat for each class. Without this test, a tie between
-    # useless attributes would become a split.
-    chance = math.log(max(bound.features, 1) / bound.delta) + findings["classes"] / 2
-    real = merit * rows * math.log(2) > chance
+    # Without this test, a tie between useless attributes would become a split.
+    real = beyond_chance(merit, rows, findings["classes"], bound)
     splits = tied | (merit - findings["runner_up_merit"] > epsilon)
     lead = merit - findings["incumbent_merit"]
     outdated = (lead > epsilon) | (tied & (lead > bound.tau / 2))

@@ -47,6 +47,10 @@ class Grower:
         """Rows in the open block, which the shards have not seen yet."""
         return self.rows - int(self.sapling.clock["block_start"])
 
+    @property
+    def bound(self) -> Bound:
+        return Bound(len(self.sapling.bins), self.settings.delta, self.settings.tau)
+
     def learn(
         self,
         values: np.ndarray,
@@ -149,7 +153,7 @@ class Grower:
             reports=len(plan.reported),
             branching=BRANCHINGS[settings.branching],
             forget=forget,
-            bound=Bound(len(sapling.bins), settings.delta, settings.tau),
+            bound=self.bound,
         )
         window.drop(forget)
         self._carry_out(plan.reported, decisions, budget)

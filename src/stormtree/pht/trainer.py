@@ -11,6 +11,7 @@ from stormtree.data.schema import Schema
 from stormtree.model.predictor import Predictor, check_arrays
 from stormtree.model.tree import NONE
 from stormtree.packing import digest
+from stormtree.pht.decide import beyond_chance
 from stormtree.pht.grower import Grower
 from stormtree.pht.sapling import Sapling
 from stormtree.pht.settings import Settings
@@ -57,7 +58,7 @@ class Trainer:
             return "fewer than two classes have been seen"
         if not sapling.nodes["tried_at"][0]:
             return f"no split is tried before nmin ({self.grower.settings.nmin:,}) rows"
-        if not best:
+        if not beyond_chance(best, sapling.nodes["rows"][0], sapling.classes, self.grower.bound):
             return "no column says more about the class than chance would"
         return (
             f"the two best columns gain {best:.2g} and {runner_up:.2g} bits, which does not yet "

@@ -17,6 +17,8 @@ from stormtree.transport.batches import Batch
 # The fields of every tuple that carries a batch
 BATCH = ("epoch", "serial", "payload")
 _FOLLOW_SECONDS = 0.5
+# For each epoch. Storm's own limit would count lost tuples until they time out.
+_MOST_IN_FLIGHT = 16
 
 
 class ModelTask(Task):
@@ -74,7 +76,9 @@ class BatchSpout(ModelSpout):
         if time.monotonic() > self._followed + _FOLLOW_SECONDS:
             self._follow()
         epoch = self._standing.epoch
-        if epoch != FENCED and not self._batches:
+        if epoch == FENCED or self.in_flight >= _MOST_IN_FLIGHT:
+            return
+        if not self._batches:
             self._batches.extend(self.read())
         if self._batches:
             payload = pack(self._batches.popleft())
@@ -83,16 +87,18 @@ class BatchSpout(ModelSpout):
             self.in_flight += 1
 
     def ack(self, tup_id: str) -> None:
-        self.in_flight -= 1
+        self.in_flight -= self._is_current(tup_id)
 
     def fail(self, tup_id: str) -> None:
-        self.in_flight -= 1
-        if tup_id.startswith(f"{self._standing.epoch}:"):
+        if self._is_current(tup_id):
             self.ledger.restart()
             self._follow()
 
     def facts(self) -> dict[str, Any]:
         return {"state": "fenced"} if self._standing.epoch == FENCED else {}
+
+    def _is_current(self, tup_id: str) -> bool:
+        return tup_id.startswith(f"{self._standing.epoch}:")
 
     def _follow(self) -> None:
         before, self._standing, self._followed = (
@@ -105,7 +111,7 @@ class BatchSpout(ModelSpout):
             self.report_error(f"Waiting: {owner} is {self.job} model {self.model_name}.")
         if epoch != before.epoch:
             self._batches.clear()
-            self._serial = 0
+            self._serial = self.in_flight = 0
             self.seek(record.get("offsets", {}))
 
 

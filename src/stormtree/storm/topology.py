@@ -37,7 +37,7 @@ CONFIG: dict[str, Any] = {
     "topology.enable.message.timeouts": True,  # local mode would turn them off
     "topology.subprocess.timeout.secs": 60,
     # Queues count tuples, and ours are batches: the usual 32,768 would exhaust the heap.
-    "topology.max.spout.pending": 16,
+    "topology.max.spout.pending": 64,
     "topology.executor.receive.buffer.size": 128,
     "topology.transfer.buffer.size": 128,
     "topology.shellbolt.max.pending": 16,
