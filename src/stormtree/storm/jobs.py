@@ -101,11 +101,8 @@ class BatchSpout(ModelSpout):
         return tup_id.startswith(f"{self._standing.epoch}:")
 
     def _follow(self) -> None:
-        before, self._standing, self._followed = (
-            self._standing,
-            self.ledger.follow(),
-            time.monotonic(),
-        )
+        before, self._standing = self._standing, self.ledger.follow()
+        self._followed = time.monotonic()
         epoch, record, owner = self._standing
         if epoch == FENCED and owner != before.owner:
             self.report_error(f"Waiting: {owner} is {self.job} model {self.model_name}.")
