@@ -14,7 +14,6 @@ class CheckSplitBolt(ModelBolt):
     def prepare(self, conf: dict[str, Any]) -> None:
         self._request = (0, 0)
         self._replies: list[Any] = []
-        self.ledger.join()
 
     def process(self, tup: Any) -> None:
         epoch, step, kind, asked, payload = tup.values

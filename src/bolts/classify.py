@@ -20,7 +20,6 @@ class ClassifyBolt(ModelBolt):
     def prepare(self, conf: dict[str, Any]) -> None:
         self._version, self._refreshed = 0, 0.0
         warm_up()
-        self.ledger.join()  # Its forerunner may have died with batches in hand.
 
     def process(self, tup: Any) -> None:
         epoch, serial, payload = tup.values

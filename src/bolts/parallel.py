@@ -18,7 +18,6 @@ class ParallelBolt(ModelBolt):
         self._shard, self._window = self._checkpoints.load_shard(None, [])
         self._epoch = None
         warm_up()
-        self.ledger.join()
 
     def process(self, tup: Any) -> None:
         epoch, step, kind, asked, payload = tup.values

@@ -10,9 +10,6 @@ class TransformBolt(ModelBolt):
 
     outputs = BATCH
 
-    def prepare(self, conf: dict[str, Any]) -> None:
-        self.ledger.join()  # Its forerunner may have died with batches in hand.
-
     def process(self, tup: Any) -> None:
         epoch, serial, payload = tup.values
         origin, messages = unpack(payload)

@@ -15,6 +15,7 @@ class AttAllocateSpout(ModelSpout):
     """
 
     outputs = ("tuning", "hands")
+    holds_work = False
 
     def prepare(self, conf: dict[str, Any]) -> None:
         self._tuning = self.model.record(self.job).get("tuning") or created_tuning(self.model)

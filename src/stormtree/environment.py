@@ -15,6 +15,8 @@ KAFKA_PORT = 9092
 REDIS_PORT = 6379
 NIMBUS_PORT = 6627
 MAX_PORT_OFFSET = 50_000
+# The largest Kafka message that is read or written, and that the local broker takes
+MAX_MESSAGE_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)

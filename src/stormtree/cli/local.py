@@ -74,7 +74,8 @@ def evaluate(
     run = Prequential(model, delay)
     for rows in labelled:
         scores.add(*run.step(rows))
-    shape = {name: model.trainer.summary()[name] for name in ("leaves", "drifts", "swaps")}
+    summary = model.trainer.summary()
+    shape = {name: summary[name] for name in ("leaves", "drifts", "swaps")}
     options.report(scores.to_json() | shape | labelled.facts(), as_json)
 
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from stormtree.cluster import java
 from stormtree.cluster.ports import Ports
-from stormtree.environment import LOOPBACK
+from stormtree.environment import LOOPBACK, MAX_MESSAGE_BYTES
 
 WORKER_HEAP_MB = 512
-MAX_MESSAGE_BYTES = 8 * 2**20
 KAFKA_BATCH_OVERHEAD = 2**16
 
 # Storm settings that make a topology start in seconds, in local mode too.

@@ -22,7 +22,6 @@ class Shard:
             table=np.zeros((0, 0, 0)),
             edges=np.zeros((0, numeric.sum(), EDGES)),
         )
-        self._slots = 0
         self._bins = b""
         self._subset_bytes = 0
 
@@ -46,9 +45,9 @@ class Shard:
     def attribute(self, own: int) -> dict[str, np.ndarray]:
         """All that is held of one attribute; the same whichever shard holds it."""
         _, starts, lines, table, edges = self.counts
-        arrays = {"counts": table[: self._slots, starts[own] : starts[own + 1]]}
+        arrays = {"counts": table[:, starts[own] : starts[own + 1]]}
         if lines[own] != NONE:
-            arrays["edges"] = edges[: self._slots, lines[own]]
+            arrays["edges"] = edges[:, lines[own]]
         return arrays
 
     def digest(self, own: int) -> str:
@@ -60,21 +59,15 @@ class Shard:
         self._lay_out(
             attributes, slots, [arrays["counts"].shape[1] for arrays in attributes], classes
         )
-        self._slots = slots
 
     def _fit(self, slots: int, bins: np.ndarray, classes: int) -> None:
-        capacity, _, old_classes = self.counts.table.shape
-        if (
-            bins.tobytes() != self._bins
-            or classes != old_classes
-            or not self._slots <= slots <= capacity
-        ):
+        old_slots, _, old_classes = self.counts.table.shape
+        if (slots, bins.tobytes(), classes) != (old_slots, self._bins, old_classes):
             attributes = [self.attribute(own) for own in range(len(self.counts.features))]
             self._lay_out(attributes, slots, bins[self.counts.features].tolist(), classes)
             self._bins = bins.tobytes()
             widths = np.diff(self.counts.starts)[self.counts.lines == NONE]
             self._subset_bytes = int(widths.max(initial=0) + 6) // 8
-        self._slots = slots
 
     def _lay_out(
         self,

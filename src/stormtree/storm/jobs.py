@@ -25,6 +25,8 @@ class ModelTask(Task):
     """Has the model, and the ledger of the topology's job. Subclasses start in `prepare`."""
 
     commits = False
+    # If so, its forerunner may have died with work in hand, and its start opens a new epoch.
+    holds_work = True
 
     def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
         self.model = open_model(self.model_name, self.environment)
@@ -32,6 +34,8 @@ class ModelTask(Task):
         writer = uuid.uuid4().hex if self.commits else ""
         self.ledger = Ledger(self.model, self.job, self.topology_id, writer)
         self.prepare(conf)
+        if self.holds_work:
+            self.ledger.join()
 
     def prepare(self, conf: dict[str, Any]) -> None:
         pass
@@ -64,7 +68,6 @@ class BatchSpout(ModelSpout):
         self._batches: deque[Batch] = deque()
         self._serial, self._followed = 0, 0.0
         self.in_flight = 0
-        self.ledger.join()
 
     def seek(self, offsets: Mapping[str, int]) -> None:
         raise NotImplementedError
@@ -121,7 +124,6 @@ class OrderedBolt(ModelBolt):
         super().initialize(conf, context)
         self.epoch, self._serial = FENCED, 0
         self._early: dict[int, Any] = {}
-        self.ledger.join()
 
     def start_over(self, record: dict[str, Any]) -> None:
         """Drop all that was not committed, and go on from `record`."""

@@ -7,11 +7,9 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
-from stormtree.environment import Environment
+from stormtree.environment import MAX_MESSAGE_BYTES, Environment
 from stormtree.errors import StormtreeError
 from stormtree.transport.batches import position_key
-
-MAX_MESSAGE_BYTES = 8 << 20
 
 
 def _open(client: type, environment: Environment, **options: Any) -> Any:

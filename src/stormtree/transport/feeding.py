@@ -38,8 +38,9 @@ def lines_of(chunk: Chunk, schema: Schema, form: str) -> list[bytes]:
 def feed(model: StoredModel, file: DataFile, topic: str, rate: float | None = None) -> int:
     """Send every row, many to a message, at up to `rate` rows a second. Returns how many."""
     sender, started, sent = Sender(model.environment), time.monotonic(), 0
-    most_rows = max(int(rate / 20), 1) if rate else _MESSAGE_CELLS
-    most_rows = min(most_rows, _MESSAGE_CELLS // len(model.schema.features))
+    most_rows = _MESSAGE_CELLS // len(model.schema.features)
+    if rate:
+        most_rows = min(most_rows, max(int(rate / 20), 1))
     for number, lines in enumerate(_messages(model, file, most_rows), 1):
         if rate:
             time.sleep(max(started + sent / rate - time.monotonic(), 0))

@@ -7,11 +7,10 @@ from typing import Any
 from kafka import TopicPartition
 from kafka.errors import OffsetOutOfRangeError
 
-from stormtree.environment import Environment
+from stormtree.environment import MAX_MESSAGE_BYTES, Environment
 from stormtree.errors import StormtreeError
 from stormtree.transport import clients
 from stormtree.transport.batches import Batch, Origin, position_key
-from stormtree.transport.clients import MAX_MESSAGE_BYTES
 
 _BATCH_BYTES = 2 << 20
 # The most that one message may grow to, as typed rows or as answers
