@@ -1,9 +1,9 @@
 (defproject stormtree "0.2.0"
   :description "Decision trees that keep learning from Kafka, on Apache Storm"
-  :min-lein-version "2.0.0"
+  :min-lein-version "2.12.0"
   :source-paths []
   :java-source-paths ["jvm"]
-  :javac-options ["--release" "17" "-proc:none"]
+  :javac-options ["--release" "25" "-proc:none"]
   :resource-paths ["_resources"]
   :target-path "_build"
   :jar-exclusions [#"__pycache__"]

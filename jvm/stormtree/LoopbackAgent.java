@@ -10,7 +10,7 @@ import java.util.Set;
  * Makes "listen on every interface" mean 127.0.0.1 in this JVM.
  *
  * <p>Storm has no setting for its listening address, and whoever reaches Nimbus can run code. This
- * leans on JDK 17's internals and on java.net.preferIPv4Stack; if they change, the JVM won't start.
+ * leans on the JDK's internals and on java.net.preferIPv4Stack; if they change, the JVM won't start.
  */
 public final class LoopbackAgent {
     public static void premain(String arguments, Instrumentation instrumentation) throws Exception {

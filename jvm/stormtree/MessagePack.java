@@ -22,61 +22,61 @@ final class MessagePack {
         if (tag < 0x90) return readMap(in, tag & 0x0f);
         if (tag < 0xa0) return readList(in, tag & 0x0f);
         if (tag < 0xc0) return readString(in, tag & 0x1f);
-        switch (tag) {
-            case 0xc0: return null;
-            case 0xc2: return false;
-            case 0xc3: return true;
-            case 0xc4: return readBytes(in, in.readUnsignedByte());
-            case 0xc5: return readBytes(in, in.readUnsignedShort());
-            case 0xc6: return readBytes(in, in.readInt());
-            case 0xca: return (double) in.readFloat();
-            case 0xcb: return in.readDouble();
-            case 0xcc: return (long) in.readUnsignedByte();
-            case 0xcd: return (long) in.readUnsignedShort();
-            case 0xce: return Integer.toUnsignedLong(in.readInt());
-            case 0xcf: return unsigned(in.readLong());
-            case 0xd0: return (long) in.readByte();
-            case 0xd1: return (long) in.readShort();
-            case 0xd2: return (long) in.readInt();
-            case 0xd3: return in.readLong();
-            case 0xd9: return readString(in, in.readUnsignedByte());
-            case 0xda: return readString(in, in.readUnsignedShort());
-            case 0xdb: return readString(in, in.readInt());
-            case 0xdc: return readList(in, in.readUnsignedShort());
-            case 0xdd: return readList(in, in.readInt());
-            case 0xde: return readMap(in, in.readUnsignedShort());
-            case 0xdf: return readMap(in, in.readInt());
-            default: throw new IOException(String.format("Unsupported MessagePack type 0x%02x", tag));
-        }
+        return switch (tag) {
+            case 0xc0 -> null;
+            case 0xc2 -> false;
+            case 0xc3 -> true;
+            case 0xc4 -> readBytes(in, in.readUnsignedByte());
+            case 0xc5 -> readBytes(in, in.readUnsignedShort());
+            case 0xc6 -> readBytes(in, in.readInt());
+            case 0xca -> (double) in.readFloat();
+            case 0xcb -> in.readDouble();
+            case 0xcc -> (long) in.readUnsignedByte();
+            case 0xcd -> (long) in.readUnsignedShort();
+            case 0xce -> Integer.toUnsignedLong(in.readInt());
+            case 0xcf -> unsigned(in.readLong());
+            case 0xd0 -> (long) in.readByte();
+            case 0xd1 -> (long) in.readShort();
+            case 0xd2 -> (long) in.readInt();
+            case 0xd3 -> in.readLong();
+            case 0xd9 -> readString(in, in.readUnsignedByte());
+            case 0xda -> readString(in, in.readUnsignedShort());
+            case 0xdb -> readString(in, in.readInt());
+            case 0xdc -> readList(in, in.readUnsignedShort());
+            case 0xdd -> readList(in, in.readInt());
+            case 0xde -> readMap(in, in.readUnsignedShort());
+            case 0xdf -> readMap(in, in.readInt());
+            default -> throw new IOException("Unsupported MessagePack type 0x%02x".formatted(tag));
+        };
     }
 
     /** Always uses a type's widest form: a few bytes mean nothing next to a batch of rows. */
     static void write(DataOutputStream out, Object value) throws IOException {
-        if (value == null) {
-            out.write(0xc0);
-        } else if (value instanceof Boolean) {
-            out.write((Boolean) value ? 0xc3 : 0xc2);
-        } else if (value instanceof Double || value instanceof Float) {
-            out.write(0xcb);
-            out.writeLong(Double.doubleToRawLongBits(((Number) value).doubleValue()));
-        } else if (value instanceof Number) {
-            boolean unsigned = value instanceof BigInteger && ((BigInteger) value).signum() > 0;
-            out.write(unsigned ? 0xcf : 0xd3);
-            out.writeLong(((Number) value).longValue());
-        } else if (value instanceof byte[]) {
-            writeBytes(out, 0xc6, (byte[]) value);
-        } else if (value instanceof Collection) {
-            writeHeader(out, 0xdd, ((Collection<?>) value).size());
-            for (Object item : (Collection<?>) value) write(out, item);
-        } else if (value instanceof Map) {
-            writeHeader(out, 0xdf, ((Map<?, ?>) value).size());
-            for (Map.Entry<?, ?> entry : ((Map<?, ?>) value).entrySet()) {
-                write(out, entry.getKey());
-                write(out, entry.getValue());
+        switch (value) {
+            case null -> out.write(0xc0);
+            case Boolean flag -> out.write(flag ? 0xc3 : 0xc2);
+            case Double _, Float _ -> {
+                out.write(0xcb);
+                out.writeLong(Double.doubleToRawLongBits(((Number) value).doubleValue()));
             }
-        } else {
+            case Number number -> {
+                out.write(number instanceof BigInteger big && big.signum() > 0 ? 0xcf : 0xd3);
+                out.writeLong(number.longValue());
+            }
+            case byte[] bytes -> writeBytes(out, 0xc6, bytes);
+            case Collection<?> items -> {
+                writeHeader(out, 0xdd, items.size());
+                for (Object item : items) write(out, item);
+            }
+            case Map<?, ?> map -> {
+                writeHeader(out, 0xdf, map.size());
+                for (var entry : map.entrySet()) {
+                    write(out, entry.getKey());
+                    write(out, entry.getValue());
+                }
+            }
             // Strings, and the odd object in Storm's own configuration.
-            writeBytes(out, 0xdb, value.toString().getBytes(UTF_8));
+            default -> writeBytes(out, 0xdb, value.toString().getBytes(UTF_8));
         }
     }
 

@@ -12,7 +12,7 @@ from stormtree.errors import StormtreeError
 
 CONDA_PACKAGES = [
     f"openjdk={versions.JDK}",
-    f"maven={versions.MAVEN}",
+    f"maven={versions.BOOTSTRAP_MAVEN}",
     f"leiningen={versions.LEININGEN}",
     f"redis-server={versions.REDIS}",
     # Supervisors run `kill` and `ps`, which a slim Linux lacks.
@@ -95,6 +95,7 @@ def _fill_tools(folder: Path) -> None:
         raise StormtreeError(
             f"Could not install {TOOLS.title} from conda-forge: {error}"
         ) from error
+    maven.install(folder)
 
 
 def _fill_storm(folder: Path) -> None:
@@ -116,7 +117,9 @@ def _fill_agent(folder: Path) -> None:
         jar.write(folder / "stormtree/LoopbackAgent.class", "stormtree/LoopbackAgent.class")
 
 
-TOOLS = Part("Java, Maven, Leiningen and Redis", folders.tools, CONDA_PACKAGES, _fill_tools)
+TOOLS = Part(
+    "Java, Maven, Leiningen and Redis", folders.tools, [*CONDA_PACKAGES, maven.ARCHIVE], _fill_tools
+)
 AGENT = Part("the loopback agent", folders.agent, [AGENT_SOURCE.read_text()], _fill_agent)
 STORM = Part(f"Storm {versions.STORM}", folders.storm, STORM_DAEMON_JARS, _fill_storm)
 KAFKA = Part(f"Kafka {versions.KAFKA}", folders.kafka, KAFKA_JARS, _fill_kafka)

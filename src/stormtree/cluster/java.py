@@ -1,17 +1,15 @@
 """How the installed JDK is run."""
 
-import hashlib
 import os
 import ssl
-import struct
 import subprocess
+from hashlib import sha256
 from pathlib import Path
 
 from stormtree.cluster import folders
 from stormtree.errors import StormtreeError
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2")
-TRUST_STORE_PASSWORD = "changeit"  # Java's default; the store holds no secret
 
 # A dozen JVMs share a laptop and mostly move bytes: the quick compiler and the one-thread
 # collector save their warm-up CPU and most of their memory.
@@ -66,22 +64,20 @@ def _trust_options() -> list[str]:
 
     The JDK brings its own list, and reads only key stores, so the machine's list is written as one.
     """
+    from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+    from cryptography.x509 import load_der_x509_certificate
+
     certificates = ssl.create_default_context().get_ca_certs(binary_form=True)
     if not certificates:
         return []
-    store = struct.pack(">III", 0xFEEDFEED, 2, len(certificates))  # JKS, version 2
-    for number, certificate in enumerate(certificates):
-        alias = b"%08d" % number
-        store += struct.pack(">IH8sQH5sI", 2, 8, alias, 0, 5, b"X.509", len(certificate))
-        store += certificate
-    seal = hashlib.sha1(TRUST_STORE_PASSWORD.encode("utf-16-be") + b"Mighty Aphrodite" + store)
-    path = folders.cache() / f"authorities-{seal.hexdigest()[:12]}.jks"
+    path = folders.cache() / f"authorities-{sha256(b''.join(certificates)).hexdigest()[:12]}.p12"
     if not path.exists():
+        entries = [
+            pkcs12.PKCS12Certificate(load_der_x509_certificate(certificate), b"%d" % number)
+            for number, certificate in enumerate(certificates)
+        ]
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(store + seal.digest())
+        partial.write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
         partial.replace(path)
-    return [
-        f'"-Djavax.net.ssl.trustStore={path}"',
-        f"-Djavax.net.ssl.trustStorePassword={TRUST_STORE_PASSWORD}",
-    ]
+    return [f'"-Djavax.net.ssl.trustStore={path}"']

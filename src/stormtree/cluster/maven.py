@@ -1,17 +1,26 @@
 """Fetches jars with Maven."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from stormtree.cluster import folders, java
+from stormtree.cluster import folders, java, versions
 
 # Later versions insist on a jar's parent POM, which mirrors do not always have for Flux.
 PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:2.8"
+ARCHIVE = f"org.apache.maven:apache-maven:{versions.MAVEN}:tar.gz:bin"
+_LAUNCHER = f"apache-maven-{versions.MAVEN}/bin/mvn"
 
 
 def repository() -> Path:
     return folders.cache() / "maven"
+
+
+def install(folder: Path) -> None:
+    """Have conda-forge's Maven download the current one, so that the user's mirrors apply."""
+    _run([f"{PLUGIN}:copy", f"-Dartifact={ARCHIVE}"], folder, ARCHIVE, launcher="bin/mvn")
+    shutil.unpack_archive(folder / f"apache-maven-{versions.MAVEN}-bin.tar.gz", folder)
 
 
 def copy_with_dependencies(
@@ -40,9 +49,9 @@ def _element(tag: str, coordinates: str, body: str = "") -> str:
     return f"<{tag}>{''.join(f'<{key}>{value}</{key}>' for key, value in fields)}{body}</{tag}>"
 
 
-def _run(goal: list[str], target: Path, artifact: str) -> None:
+def _run(goal: list[str], target: Path, artifact: str, launcher: str = _LAUNCHER) -> None:
     command = [
-        str(folders.tools() / "bin" / "mvn"),
+        str(folders.tools() / launcher),
         "--batch-mode",
         "--strict-checksums",
         "--update-snapshots",  # or a download that failed is not tried again for a day
