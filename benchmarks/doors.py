@@ -22,8 +22,8 @@ from benchmarks.report import COUNT, Table
 from benchmarks.rig import Rig, open_rig
 from stormtree import ForestClassifier, PHTClassifier, SprintClassifier, load
 from stormtree.data.samples import Samples
-from stormtree.learners import learner_class, preset, warm_up
-from stormtree.store.models import SERVING, TRAINING
+from stormtree.learners.registry import learner_class, preset, warm_up
+from stormtree.redis.models import SERVING, TRAINING
 
 ESTIMATORS = {"pht": PHTClassifier, "sprint": SprintClassifier, "forest": ForestClassifier}
 TASKS = 2

@@ -33,7 +33,7 @@ from benchmarks.rig import open_rig
 from benchmarks.timing import best_seconds, in_turns
 from stormtree import ForestClassifier, ForestRegressor
 from stormtree.data.generators import generate
-from stormtree.forest.warm_up import warm_up
+from stormtree.learners.forest.warm_up import warm_up
 
 PAGE = Path(__file__).parent.parent / "docs" / "forest.md"
 SEVEN = (*streams.REAL, "agrawal", "hyperplane", "rbf")

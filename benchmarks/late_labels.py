@@ -16,9 +16,9 @@ from pyarrow import csv
 from benchmarks import kafka_load, report
 from benchmarks.report import COUNT, RATIO, Table
 from benchmarks.rig import Rig, loads, open_rig
-from stormtree.store.models import SERVING, StoredModel
-from stormtree.transport import clients
-from stormtree.transport.sender import Sender
+from stormtree.kafka import clients
+from stormtree.kafka.sender import Sender
+from stormtree.redis.models import SERVING, StoredModel
 
 WAITING, SAMPLE = 1_000_000, 50_000
 # Rows to a message -> how many rows are timed

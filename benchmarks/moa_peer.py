@@ -66,7 +66,7 @@ def _score_path(stream: str, tree: str, delay: int) -> Path:
     return CACHE / f"scores-{moa.CAPYMOA_VERSION}" / f"{stream}.{tree}.{delay}.json"
 
 
-def _in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
+def _in_new_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
     """A JVM cannot be unloaded, and its threads would disturb the caller's later timings."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

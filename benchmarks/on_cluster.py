@@ -15,7 +15,7 @@ from benchmarks import arff, kafka_load, moa, report, streams
 from benchmarks.cache import CACHE
 from benchmarks.report import COUNT, RATIO, Table
 from benchmarks.rig import Rig, Run, loads, loads_since, open_rig
-from stormtree.store.models import StoredModel
+from stormtree.redis.models import StoredModel
 
 STREAMS = ("elec2", "flights-nyc-2013", "agrawal")
 RIVER_ROWS, BARE_MESSAGES = 50_000, 500_000

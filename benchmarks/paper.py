@@ -18,7 +18,7 @@ from benchmarks.report import COUNT, PERCENT, RATIO, Table
 from benchmarks.rig import open_rig
 from stormtree import PHTClassifier
 from stormtree.data.messages import parse
-from stormtree.pht.learner import Learner
+from stormtree.learners.pht.learner import Learner
 
 DOCS = Path(__file__).parent.parent / "docs"
 SETS = ("nursery", "car", "mushroom", "kr-vs-kp", "tic-tac-toe", "connect-4", "vote")

@@ -17,9 +17,9 @@ from pyarrow import csv
 from benchmarks import streams
 from benchmarks.cache import CACHE
 from stormtree import cluster
-from stormtree.store import activity
-from stormtree.store.models import TRAINING, StoredModel, open_model
-from stormtree.store.status import status_of
+from stormtree.redis import activity
+from stormtree.redis.models import TRAINING, StoredModel, open_model
+from stormtree.storm.status import status_of
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from isolated_cluster import IsolatedCluster, isolate

@@ -14,9 +14,9 @@ from benchmarks import kafka_load, report, stormtree_command
 from benchmarks.report import COUNT, RATIO, Table
 from benchmarks.rig import Rig, loads, open_rig
 from stormtree import cluster
+from stormtree.base.environment import MAX_MESSAGE_BYTES
 from stormtree.cluster.daemons import all_daemons
-from stormtree.environment import MAX_MESSAGE_BYTES
-from stormtree.store.models import SERVING, TRAINING, StoredModel
+from stormtree.redis.models import SERVING, TRAINING, StoredModel
 
 # Rows a message -> good rows in all, and the bytes of a huge message
 BAD_INPUT = {1: (1_500_000, 100_000), 1_000: (6_000_000, MAX_MESSAGE_BYTES)}

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from stormtree import load
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 from support import mixed_table
 
 

@@ -15,8 +15,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from isolated_cluster import ROOT
-from stormtree.cluster import folders, install, java
-from stormtree.environment import cache_home
+from stormtree.base import folders
+from stormtree.base.environment import cache_home
+from stormtree.cluster import install, java
 from support import wait_until
 
 NIMBUS, SUPERVISORS = "nimbus", ("storm1", "storm2", "storm3", "storm4")

@@ -10,10 +10,10 @@ import sysconfig
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from stormtree.base.environment import load_environment
 from stormtree.cluster import status
 from stormtree.cluster.daemons import all_daemons
 from stormtree.cluster.ports import is_listening
-from stormtree.environment import load_environment
 from support import wait_until
 
 ROOT = Path(__file__).parent.parent

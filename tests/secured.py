@@ -12,11 +12,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from kafka import TopicPartition
 
-from stormtree.cluster import folders, java
+from stormtree.base import folders
+from stormtree.base.environment import environment_of
+from stormtree.cluster import java
 from stormtree.cluster.daemons import KAFKA_CLUSTER_ID
-from stormtree.environment import environment_of
-from stormtree.transport import clients
-from stormtree.transport.sender import Sender
+from stormtree.kafka import clients
+from stormtree.kafka.sender import Sender
 from support import stormtree, wait_until
 
 PASSWORDS = {"admin": "admin-sesame", "guest": "guest-sesame", "redis": "redis-sesame"}

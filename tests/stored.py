@@ -3,16 +3,16 @@
 import json
 import uuid
 
-from stormtree.packing import pack, unpack
-from stormtree.serving.settings import ServingSettings
-from stormtree.store.answering import Answering
-from stormtree.store.evaluation import Evaluation
-from stormtree.store.ledger import Ledger
-from stormtree.store.lifecycle import import_learner
-from stormtree.store.models import SERVING, TRAINING, StoredModel, connect, usual_topics
-from stormtree.store.serving_record import chunks_in, joined_messages
-from stormtree.store.snapshots import Progress, with_progress
-from stormtree.transport.batches import Origin
+from stormtree.base.packing import pack, unpack
+from stormtree.jobs.serving.answering import Answering
+from stormtree.jobs.serving.evaluation import Evaluation
+from stormtree.jobs.serving.record import chunks_in, joined_messages
+from stormtree.kafka.batches import Origin
+from stormtree.redis.commit import Lease
+from stormtree.redis.lifecycle import import_learner
+from stormtree.redis.models import SERVING, TRAINING, StoredModel, connect, usual_topics
+from stormtree.redis.serving_settings import ServingSettings
+from stormtree.redis.snapshots import Progress, with_progress
 
 
 def store(cluster, estimator, learned=True, **serving):
@@ -40,8 +40,8 @@ class Epoch:
     """What the three bolts do, in one epoch. Each instance is a restart."""
 
     def __init__(self, model):
-        self.model, self._ledger = model, Ledger(model, SERVING, "topology", uuid.uuid4().hex)
-        self._epoch, record, _ = self._ledger.join()
+        self.model, self._lease = model, Lease(model, SERVING, "topology", uuid.uuid4().hex)
+        self._epoch, record, _ = self._lease.join()
         self.answering, self.evaluation = Answering(model), Evaluation(model, self._epoch, record)
         self.sent = joined_messages(model, record)
 
@@ -58,5 +58,5 @@ class Epoch:
 
     def commit(self):
         record = self.checkpoint()
-        assert self._ledger.commit(self._epoch, record, chunks_in(record))
+        assert self._lease.commit(self._epoch, record, chunks_in(record))
         self.sent += joined_messages(self.model, record)

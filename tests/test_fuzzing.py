@@ -3,21 +3,22 @@
 import os
 import pickle
 import random
+from compression import zstd
 from contextlib import suppress
 
 import numpy as np
 import orjson
 import pytest
-import zstandard
 
 import stormtree
-from stormtree import model_file
+from stormtree.base.errors import StormtreeError
+from stormtree.base.packing import pack, unpack
+from stormtree.base.serialization import deserialize, refusing_damage, serialize
 from stormtree.data.messages import parse
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
-from stormtree.errors import StormtreeError
-from stormtree.model.predictor import Predictor
-from stormtree.packing import pack, refusing_damage, seal, unpack, unseal
-from stormtree.transport.batches import Origin
+from stormtree.kafka.batches import Origin
+from stormtree.learners import model_file
+from stormtree.trees.predictor import Predictor
 from support import mixed_table
 
 ROUNDS = int(os.environ.get("STORMTREE_FUZZ_ROUNDS", 300))
@@ -141,14 +142,14 @@ def test_a_forged_model_is_refused_or_stays_within_its_arrays(name, settings, tm
     estimator, (X, y) = fitted(name, **settings), table(1_200, seed=1)
     y = (y == "yes") * 1.0 if "Regressor" in name else y
     estimator.save(path)
-    whole, snapshot = path.read_bytes(), seal(estimator._model.predictor().to_parts())
+    whole, snapshot = path.read_bytes(), serialize(estimator._model.predictor().to_parts())
     values = np.random.default_rng(0).integers(0, 5, (X.shape[1], 200)).astype(float)
     for number in range(ROUNDS):
-        parts = unseal(whole if number % 4 else snapshot, "the model")
+        parts = deserialize(whole if number % 4 else snapshot, "the model")
         print(forge(parts, chance), flush=True)  # The last one is at fault.
         try:
             if number % 4:
-                path.write_bytes(seal(parts))
+                path.write_bytes(serialize(parts))
                 forged = stormtree.load(path)
                 forged.predict(X[:200])
                 if hasattr(forged, "partial_fit"):
@@ -166,13 +167,13 @@ def test_a_mangled_file_is_refused(tmp_path):
     path, chance = tmp_path / "mangled.model", random.Random(0)
     fitted("PHTClassifier").save(path)
     whole = path.read_bytes()
-    head, body = whole[:12], zstandard.decompress(whole[12:])
+    head, body = whole[:12], zstd.decompress(whole[12:])
     for _ in range(ROUNDS // 3):
         if (text := mangled(whole, chance))[12:] != whole[12:] and not text.startswith(whole):
             path.write_bytes(text)
             with pytest.raises(StormtreeError, match=r"mangled\.model"):
                 model_file.read(path)
-        path.write_bytes(head + zstandard.compress(mangled(body[:3_000], chance) + body[3_000:]))
+        path.write_bytes(head + zstd.compress(mangled(body[:3_000], chance) + body[3_000:]))
         with suppress(StormtreeError):
             model_file.read(path)
 
@@ -187,14 +188,14 @@ class Trap:
 
 def test_a_model_file_runs_no_code_and_cannot_ask_for_all_memory(tmp_path):
     path, trap = tmp_path / "trap.model", pickle.dumps(Trap(str(tmp_path / "sprung")))
-    head = seal(None)[:12]
+    head = serialize(None)[:12]
     endless = b"\x28\xb5\x2f\xfd\xe0" + (1 << 50).to_bytes(8, "little") + b"\x01\x00\x00"
     for text, cause in [
         (trap, "not a stormtree model"),
-        (head + zstandard.compress(trap), "damaged"),
-        (seal({"learner": "..os", "notes": {}}), "unknown learner"),
-        (seal({b"dtype": b'"O"', b"shape": [1], b"data": b"\x01" * 8}), "damaged"),
-        (seal({b"dtype": b'"u1"', b"shape": [1 << 33], b"data": 1 << 33}), "bytes-like"),
+        (head + zstd.compress(trap), "damaged"),
+        (serialize({"learner": "..os", "notes": {}}), "unknown learner"),
+        (serialize({b"dtype": b'"O"', b"shape": [1], b"data": b"\x01" * 8}), "damaged"),
+        (serialize({b"dtype": b'"u1"', b"shape": [1 << 33], b"data": 1 << 33}), "bytes-like"),
         (head + endless, "more than memory has room for"),
     ]:
         path.write_bytes(text)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stormtree.packing import pack, pack_text, unpack
+from stormtree.base.packing import pack, pack_text, unpack
 
 
 @given(

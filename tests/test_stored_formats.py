@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stormtree import load
-from stormtree.packing import FORMAT
+from stormtree.base.migrations import FORMAT
 from support import mixed_table
 
 SAMPLES = sorted(Path(__file__).with_name("formats").glob("*.model"))

@@ -13,7 +13,7 @@ from bolts.classify import ClassifyBolt
 from bolts.evaluate import EvaluateBolt
 from bolts.output import OutputBolt
 from spouts.serving import ServingSpout
-from stormtree.store.models import SERVING
+from stormtree.redis.models import SERVING
 from stormtree.storm.topology import CONFIG, JOB_OPTION, TASKS
 
 

@@ -12,7 +12,7 @@ from bolts.transform import TransformBolt
 from bolts.trees import TreesBolt
 from spouts.source import training_source
 from spouts.tuning import TuningSpout
-from stormtree.store.models import TRAINING
+from stormtree.redis.models import TRAINING
 from stormtree.storm.topology import CONFIG, JOB_OPTION, LEARNER_OPTION, TASKS, back_edge
 
 

@@ -13,7 +13,7 @@ from bolts.pht import PHTBolt
 from bolts.transform import TransformBolt
 from spouts.att_allocate import AttAllocateSpout
 from spouts.source import training_source
-from stormtree.store.models import TRAINING
+from stormtree.redis.models import TRAINING
 from stormtree.storm.topology import CONFIG, JOB_OPTION, LEARNER_OPTION, TASKS, back_edge
 
 

@@ -9,7 +9,7 @@ from streamparse import Grouping, Topology
 from bolts.attribute_list import AttributeListBolt
 from bolts.sprint import SprintBolt
 from spouts.job import JobSpout
-from stormtree.store.models import TRAINING
+from stormtree.redis.models import TRAINING
 from stormtree.storm.topology import CONFIG, JOB_OPTION, LEARNER_OPTION, TASKS, back_edge
 
 

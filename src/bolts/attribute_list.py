@@ -1,47 +1,37 @@
 from typing import Any
 
-from stormtree.errors import StormtreeError
-from stormtree.packing import pack, unpack
-from stormtree.sprint.shard import Shard
-from stormtree.sprint.warm_up import warm_up
-from stormtree.storm.jobs import ModelBolt
+from stormtree.base.errors import StormtreeError
+from stormtree.learners.sprint.shard import Shard
+from stormtree.redis.commit import FENCED
+from stormtree.storm.driver import ShardBolt
 
 THREADS_OPTION = "stormtree.threads"
 
 
-class AttributeListBolt(ModelBolt):
+class AttributeListBolt(ShardBolt):
     """Holds the lists of its own attributes alone. It sorts, scans and divides them."""
 
-    outputs = ("epoch", "step", "payload")
-
     def prepare(self, conf: dict[str, Any]) -> None:
+        super().prepare(conf)
         self._threads = max(int(conf.get(THREADS_OPTION, 2)), 1)
-        self._epoch: int | None = None
-        self._shard, self._features = Shard([], self.model.settings), list[int]()
-        warm_up()
+        self.start([])
 
-    def process(self, tup: Any) -> None:
-        epoch, step, method, payload = tup.values
-        reply = None
-        if method == "start":
-            self._start(epoch, *unpack(payload))
-        elif epoch != self._epoch:
-            return  # meant for the task that this one has replaced
-        else:
-            try:
-                reply = getattr(self._shard, method)(*unpack(payload))
-            except (StormtreeError, MemoryError) as error:
-                reply = f"task {self.task_id}: {error}"
-        self.emit([epoch, step, pack(reply)])
+    def start(self, features: list[int]) -> None:
+        if self.shard:
+            self.shard.close()
+        self.shard, self._features = Shard(features, self.model.settings, self._threads), features
+
+    def call(self, method: str, arguments: list[Any]) -> Any:
+        try:
+            return super().call(method, arguments)
+        except (StormtreeError, MemoryError) as error:
+            return f"task {self.task_id}: {error}"  # A reply in text fails the build.
 
     def process_tick(self, tup: Any) -> None:
-        if self._epoch is not None and self.ledger.follow().epoch != self._epoch:
-            self._start(None, [])
+        """Free the lists once their build has ended."""
+        if self.epoch != FENCED and self.lease.follow().epoch != self.epoch:
+            self.epoch = FENCED
+            self.start([])
 
     def facts(self) -> dict[str, Any]:
         return {"attributes": [self.model.schema.features[own] for own in self._features]}
-
-    def _start(self, epoch: int | None, features: list[int]) -> None:
-        self._shard.close()
-        self._shard = Shard(features, self.model.settings, self._threads)
-        self._epoch, self._features = epoch, features

@@ -1,31 +1,26 @@
 from typing import Any
 
-from stormtree.packing import pack, unpack
-from stormtree.pht.decide import decide, merge
-from stormtree.pht.orders import COUNT, Bound, Report
-from stormtree.storm.jobs import ModelBolt
+from stormtree.base.packing import pack
+from stormtree.jobs.training.driver import Replies
+from stormtree.learners.pht.decide import decide, merge
+from stormtree.learners.pht.requests import Bound, Report
+from stormtree.storm.driver import CALL, gather
+from stormtree.storm.tasks import ModelBolt
 
 
 class CheckSplitBolt(ModelBolt):
-    """Gathers the ParallelBolts' replies, decides the splits, and returns them to PHTBolt."""
+    """Gathers the ParallelBolts' replies, decides the splits, and sends PHTBolt a single reply."""
 
-    outputs = ("epoch", "step", "payload")
+    outputs = CALL
 
     def prepare(self, conf: dict[str, Any]) -> None:
-        self._request = (0, 0)
-        self._replies: list[Any] = []
+        self._replies = Replies()
 
     def process(self, tup: Any) -> None:
-        epoch, step, kind, asked, payload = tup.values
-        if (epoch, step) < self._request:
+        reply: Any = gather(self._replies, tup)
+        if not reply:
             return
-        if (epoch, step) > self._request:
-            self._request, self._replies = (epoch, step), []
-        self._replies.append(unpack(payload))
-        if len(self._replies) < asked:
-            return
-        reply: Any = self._replies
-        if kind == COUNT:
-            merged = merge([Report(*report) for report, _ in self._replies])
-            reply = decide(merged, Bound(*self._replies[0][1]))
-        self.emit([epoch, step, pack(reply)])
+        if tup.values.method == "count":
+            reports, bounds = zip(*reply, strict=True)
+            reply = decide(merge([Report(*report) for report in reports]), Bound(*bounds[0]))
+        self.emit([*tup.values[:3], 0, 1, pack(reply)])

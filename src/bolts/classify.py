@@ -4,11 +4,11 @@ from typing import Any
 
 from streamparse import Stream
 
+from stormtree.base.packing import pack, pack_text, unpack
 from stormtree.data.messages import warm_up
-from stormtree.packing import pack, pack_text, unpack
-from stormtree.store.answering import Answering
-from stormtree.storm.jobs import BATCH, ModelBolt
-from stormtree.transport.batches import Origin
+from stormtree.jobs.serving.answering import Answering
+from stormtree.kafka.batches import Origin
+from stormtree.storm.tasks import BATCH, ModelBolt
 
 _REFRESH_SECONDS = 0.5
 

@@ -1,10 +1,10 @@
 from dataclasses import replace
 from typing import Any
 
-from stormtree.packing import pack, unpack
-from stormtree.store.evaluation import Evaluation
-from stormtree.store.ledger import FENCED
-from stormtree.storm.jobs import OrderedBolt
+from stormtree.base.packing import pack, unpack
+from stormtree.jobs.serving.evaluation import Evaluation
+from stormtree.redis.commit import FENCED
+from stormtree.storm.tasks import OrderedBolt
 
 
 class EvaluateBolt(OrderedBolt):

@@ -1,15 +1,16 @@
 from typing import Any
 
-from stormtree.packing import unpack
-from stormtree.store.ledger import FENCED
-from stormtree.store.serving_record import chunks_in, joined_messages
-from stormtree.storm.jobs import OrderedBolt
-from stormtree.transport.answers import Answers, Written
-from stormtree.transport.batches import Origin
-from stormtree.transport.clients import create_topics
-from stormtree.transport.destinations import destination
-from stormtree.transport.outputs import open_output
-from stormtree.transport.sender import Sender
+from stormtree.base.migrations import upgrade_topics
+from stormtree.base.packing import unpack
+from stormtree.jobs.serving.answers import Answers, Written
+from stormtree.jobs.serving.destinations import destination
+from stormtree.jobs.serving.outputs import open_output
+from stormtree.jobs.serving.record import chunks_in, joined_messages
+from stormtree.kafka.batches import Origin
+from stormtree.kafka.clients import create_topics
+from stormtree.kafka.sender import Sender
+from stormtree.redis.commit import FENCED
+from stormtree.storm.tasks import OrderedBolt
 
 
 class OutputBolt(OrderedBolt):
@@ -20,7 +21,8 @@ class OutputBolt(OrderedBolt):
     def prepare(self, conf: dict[str, Any]) -> None:
         self._sender = Sender(self.environment)
         self._output = open_output(destination(conf), self.model, self._sender)
-        self._has_joined_topic = self.model.joined_topic in self.model.topics.values()
+        joined = [self.model.joined_topic]
+        upgrade_topics(self.model.format, lambda: create_topics(self.environment, joined, 1))
 
     def start_over(self, record: dict[str, Any]) -> None:
         self._written = 0
@@ -59,13 +61,10 @@ class OutputBolt(OrderedBolt):
         self._output.flush()
         self._sender.flush()
         # If it is refused, the next epoch repeats the work.
-        if self.ledger.commit(self.epoch, record, chunks_in(record)):
+        if self.lease.commit(self.epoch, record, chunks_in(record)):
             self._send_joined(record)
 
     def _send_joined(self, record: dict[str, Any]) -> None:
         """They are safe before the next commit, which flushes first and then forgets them."""
         for message in joined_messages(self.model, record):
-            if not self._has_joined_topic:  # a model from before there were late labels
-                create_topics(self.environment, [self.model.joined_topic], partitions=1)
-                self._has_joined_topic = True
             self._sender.send(self.model.joined_topic, message)

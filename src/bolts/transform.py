@@ -1,9 +1,9 @@
 from typing import Any
 
+from stormtree.base.packing import pack, unpack
 from stormtree.data.messages import warm_up
-from stormtree.packing import pack, unpack
-from stormtree.storm.jobs import BATCH, ModelBolt
-from stormtree.transport.typed import typed_batch
+from stormtree.jobs.training.batches import typed_batch
+from stormtree.storm.tasks import BATCH, ModelBolt
 
 
 class TransformBolt(ModelBolt):

@@ -1,0 +1,1 @@
+"""The spouts, which read Kafka, files, build jobs and live settings."""

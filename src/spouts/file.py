@@ -5,10 +5,10 @@ from typing import Any
 
 from stormtree.data.files import DataFile
 from stormtree.data.matching import require_columns
-from stormtree.storm.jobs import BatchSpout
+from stormtree.jobs.feeding import lines_of
+from stormtree.kafka.batches import Batch, Origin, position_key
+from stormtree.storm.tasks import BatchSpout
 from stormtree.storm.topology import FILE_OPTION
-from stormtree.transport.batches import Batch, Origin, position_key
-from stormtree.transport.feeding import lines_of
 
 READ_OPTION = "stormtree.read"
 _BATCH_ROWS = 4_000

@@ -3,10 +3,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stormtree.data.messages import warm_up
-from stormtree.store.builds import next_job
-from stormtree.store.job_reading import Batches, read_job
-from stormtree.storm.jobs import BatchSpout
-from stormtree.transport.clients import receive_in_bulk
+from stormtree.jobs.training.build_input import Batches, read_job
+from stormtree.kafka.internals import receive_in_bulk
+from stormtree.redis.builds import next_job
+from stormtree.storm.tasks import BatchSpout
 
 _IDLE_SECONDS = 0.2
 # Typed batches are large, and reading outruns their sorting into lists.

@@ -3,16 +3,16 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from stormtree.errors import StormtreeError
-from stormtree.store import activity
-from stormtree.store.models import TRAINING
-from stormtree.store.snapshots import newest_version
-from stormtree.storm.jobs import BatchSpout
+from stormtree.base.errors import StormtreeError
+from stormtree.kafka.batches import Batch
+from stormtree.kafka.groups import GroupMirror, group_name
+from stormtree.kafka.internals import receive_in_bulk
+from stormtree.kafka.reading import TopicReader
+from stormtree.redis import activity
+from stormtree.redis.models import TRAINING
+from stormtree.redis.snapshots import newest_version
 from stormtree.storm.outages import is_outage
-from stormtree.transport.batches import Batch
-from stormtree.transport.clients import receive_in_bulk
-from stormtree.transport.groups import GroupMirror, group_name
-from stormtree.transport.reading import TopicReader
+from stormtree.storm.tasks import BatchSpout
 
 _MIRROR_RETRY_SECONDS = 30
 

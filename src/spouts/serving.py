@@ -4,9 +4,9 @@ from contextlib import closing
 from typing import Any
 
 from spouts.kafka import KafkaSpout
-from stormtree.store.models import TRAINING
-from stormtree.transport import clients
-from stormtree.transport.batches import Batch
+from stormtree.kafka import clients
+from stormtree.kafka.batches import Batch
+from stormtree.redis.models import TRAINING
 
 _LOOK_SECONDS = 2.0
 

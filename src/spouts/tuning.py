@@ -1,8 +1,8 @@
 import time
 from typing import Any
 
-from stormtree.store.tuning import created_tuning, read_tuning
-from stormtree.storm.jobs import ModelSpout
+from stormtree.redis.tuning import created_tuning, read_tuning
+from stormtree.storm.tasks import ModelSpout
 
 _POLL_SECONDS = 0.5
 
@@ -10,18 +10,18 @@ _POLL_SECONDS = 0.5
 class TuningSpout(ModelSpout):
     """Reads the live settings. It repeats them, so that a restarted trainer soon knows too."""
 
-    outputs = ("tuning", "hands")
+    outputs = ("tuning", "assignment")
     holds_work = False
 
     def prepare(self, conf: dict[str, Any]) -> None:
         self.tuning = self.model.record(self.job).get("tuning") or created_tuning(self.model)
 
-    def hands(self) -> list[Any]:
+    def assignment(self) -> list[Any]:
         """What each parallel task is dealt. A TreesBolt gets its trees from the forest."""
         return self.task_ids("trees")
 
     def next_tuple(self) -> None:
         self.tuning = read_tuning(self.model, self.tuning)
-        self.emit([self.tuning, self.hands()])
+        self.emit([self.tuning, self.assignment()])
         with self.waiting():  # It has no acks to hold up.
             time.sleep(_POLL_SECONDS)

@@ -10,7 +10,7 @@ from kafka import TopicPartition
 from hosts import HOME, NIMBUS, SUPERVISORS, five_hosts
 from secured import PASSWORDS, Secured, payment
 from stormtree import PHTClassifier, load
-from stormtree.transport import clients
+from stormtree.kafka import clients
 from support import stormtree, wait_until
 
 WEIGHTS = "true:20"

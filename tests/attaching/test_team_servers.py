@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from secured import Secured, payment
-from stormtree.store.models import TRAINING, connect, open_model
+from stormtree.redis.models import TRAINING, connect, open_model
 from stormtree.storm import nimbus
 from support import wait_until
 

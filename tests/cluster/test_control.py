@@ -7,10 +7,10 @@ import pytest
 import redis
 
 from isolated_cluster import isolate
+from stormtree.base.environment import load_environment
+from stormtree.base.errors import StormtreeError
 from stormtree.cluster import down, processes, status, up
 from stormtree.cluster.ports import Ports
-from stormtree.environment import load_environment
-from stormtree.errors import StormtreeError
 from stormtree.storm.nimbus import running_topologies
 from support import wait_until
 

@@ -6,9 +6,9 @@ from importlib.metadata import requires
 import pytest
 
 from isolated_cluster import ROOT
+from stormtree.base.environment import Environment, load_environment
+from stormtree.base.errors import StormtreeError
 from stormtree.cluster import versions
-from stormtree.environment import Environment, load_environment
-from stormtree.errors import StormtreeError
 from stormtree.storm import hooks
 from stormtree.storm.topology import CONFIG
 

@@ -15,9 +15,9 @@ from browsing import dashboard, fetch, metrics_of, opened
 from kafka_clients import send
 from stored import Epoch, store, store_snapshot
 from stormtree import ForestRegressor, PHTClassifier, SprintClassifier
-from stormtree.dashboard.server import Dashboard
-from stormtree.store.lifecycle import import_learner
-from stormtree.transport.clients import create_topics
+from stormtree.kafka.clients import create_topics
+from stormtree.redis.lifecycle import import_learner
+from stormtree.web.server import Dashboard
 from support import mixed_table
 
 COLUMN = "<img src=x onerror=\"document.title='broken'\">"

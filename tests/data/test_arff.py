@@ -1,7 +1,7 @@
 import pytest
 
 from reading import rows_of, written
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 HEADER = "@relation r\n@attribute x numeric\n@attribute c {1,0}\n@attribute y {a,b,}\n@data\n"
 ROWS = [[1.5, "1", "a"], [None, "0", "b"], [0, "1", "a"]]

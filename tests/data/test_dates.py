@@ -8,13 +8,13 @@ import pytest
 
 from reading import decoded, rows_of, written
 from stormtree import PHTClassifier, load
+from stormtree.base.errors import StormtreeError
 from stormtree.data.codebook import Codebook
 from stormtree.data.inference import infer_schema
 from stormtree.data.messages import parse
 from stormtree.data.samples import Samples
 from stormtree.data.schema import Schema
-from stormtree.errors import StormtreeError
-from stormtree.transport.feeding import lines_of
+from stormtree.jobs.feeding import lines_of
 
 TIMES = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=437 * n) for n in range(150)]
 ROWS = [[time.timestamp() * 1000, time.hour, f"{time:%a}", "a"] for time in TIMES]

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from reading import decoded, rows_of, written
+from stormtree.base.errors import StormtreeError
 from stormtree.data.formats.source import MAX_ROW_BYTES
 from stormtree.data.inference import infer_schema
 from stormtree.data.messages import parse
-from stormtree.errors import StormtreeError
-from stormtree.transport.feeding import lines_of
+from stormtree.jobs.feeding import lines_of
 from support import stormtree, stormtree_json
 
 pytestmark = pytest.mark.usefixtures("small_blocks")

@@ -14,11 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reading import written
+from stormtree.base.errors import StormtreeError
 from stormtree.data import columns
 from stormtree.data.formats import source
 from stormtree.data.inference import infer_schema
 from stormtree.data.numerals import Style
-from stormtree.errors import StormtreeError
 
 ROUNDS = 200
 PIECES = [

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import orjson
 
-from stormtree.transport import clients
+from stormtree.kafka import clients
 
 OUTPUTS = ("kafka", "file", "sql")
 FILES = {"file": "answers.jsonl", "sql": "answers.db"}

@@ -13,11 +13,12 @@ from kafka import KafkaAdminClient
 
 from fault_suite.answers import FILES
 from stormtree import cluster
-from stormtree.cluster import folders, processes
+from stormtree.base import folders
+from stormtree.cluster import processes
 from stormtree.cluster.daemons import all_daemons
-from stormtree.store.checkpoints import checkpoints_of
-from stormtree.store.ledger import Ledger
-from stormtree.store.models import TRAINING
+from stormtree.redis.checkpoints import checkpoint_chunks
+from stormtree.redis.commit import Lease
+from stormtree.redis.models import TRAINING
 from support import wait_until
 
 
@@ -161,9 +162,9 @@ def damage_checkpoint(trial):
     client, key = trial.model.client, trial.model.key(f"{TRAINING}:chunks")
     with _frozen([_trainer(trial)]):
         time.sleep(0.5)  # for a commit that is under way
-        Ledger(trial.model, TRAINING, client.hget(trial.model.key(TRAINING), "owner")).restart()
+        Lease(trial.model, TRAINING, client.hget(trial.model.key(TRAINING), "owner")).restart()
         record = trial.model.record(TRAINING)
-        name = trial.chance.choice(checkpoints_of(trial.model).chunks_in(record["checkpoint"]))
+        name = trial.chance.choice(checkpoint_chunks(record["checkpoint"]))
         whole = client.hget(key, name)
         if is_missing := trial.chance.random() < 0.5:
             client.hdel(key, name)

@@ -13,15 +13,15 @@ import redis
 
 from fault_suite.answers import answered_ids, destination, whole_topic
 from fault_suite.flow import Flow, drifting_table
+from stormtree.base.errors import StormtreeError
 from stormtree.cluster import processes, status
 from stormtree.data.messages import warm_up
-from stormtree.errors import StormtreeError
-from stormtree.store import activity, builds
-from stormtree.store.lifecycle import export_learner
-from stormtree.store.models import SERVING, TRAINING, open_model
-from stormtree.store.status import status_of
+from stormtree.kafka.backlog import present_ends
+from stormtree.redis import activity, builds
+from stormtree.redis.lifecycle import export_learner
+from stormtree.redis.models import SERVING, TRAINING, open_model
 from stormtree.storm.nimbus import running_topologies
-from stormtree.transport.backlog import present_ends
+from stormtree.storm.status import status_of
 from support import wait_until
 
 PATIENCE_SECONDS = 120

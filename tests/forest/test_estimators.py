@@ -11,14 +11,14 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import cross_val_score
 
 from stormtree import ForestClassifier, ForestRegressor, load
+from stormtree.base.errors import StormtreeError
+from stormtree.base.packing import pack, unpack
 from stormtree.data.generators import generate
-from stormtree.errors import StormtreeError
 from stormtree.estimators import forest
-from stormtree.forest.cart import Sample, Temper, grow, new_room
-from stormtree.forest.learner import Learner
-from stormtree.model.binning import SAMPLE
-from stormtree.packing import pack, unpack
-from stormtree.prequential import Prequential
+from stormtree.learners.forest.cart import Sample, Temper, grow, new_room
+from stormtree.learners.forest.learner import Learner
+from stormtree.learners.prequential import Prequential
+from stormtree.trees.binning import SAMPLE
 from support import mixed_table, stormtree, stormtree_json
 
 

@@ -1,7 +1,5 @@
 """The paper's steps, and what the default adds to them."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,15 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stormtree import ForestClassifier, ForestRegressor
+from stormtree.base.packing import pack, unpack
 from stormtree.data.generators import generate
-from stormtree.forest.crew import Crew
-from stormtree.forest.dealing import Dealer
-from stormtree.forest.grove import Errand, Grove
-from stormtree.forest.growing import grow_candidates
-from stormtree.forest.renewal import renewed
-from stormtree.forest.settings import SELECTIONS
-from stormtree.model.predictor import Predictor
-from stormtree.packing import pack, unpack
+from stormtree.jobs.training.forest_scheduler import Dealer
+from stormtree.learners.driver import drive
+from stormtree.learners.forest.growing import grow_candidates
+from stormtree.learners.forest.renewal import renewed
+from stormtree.learners.forest.settings import SELECTIONS
+from stormtree.learners.forest.shard import Grove
+from stormtree.learners.pool import WorkerPool
+from stormtree.trees.predictor import Predictor
 from support import mixed_table
 
 PAPER = {"rule": "paper", "trees": 10, "period": 1_000, "lag": 0}
@@ -102,8 +101,8 @@ def test_the_best_candidates_by_each_measure_join(selection):
     candidates = list(grow_candidates(order, range(order.candidates)))
     assert len(order.hard) == (1_000 if selection == "period" else order.hard.sum())
     for tree in candidates:
-        found, _ = Grove(Crew(1)).run(
-            Errand(pack((sample.values, None)), [0], [(0, *tree[2:4])], [], False)
+        found, _ = Grove(WorkerPool(1)).run(
+            pack((sample.values, None)), [0], [(0, *tree[2:4])], [], False
         )
         right = tree.leaves[found[0], 1:].argmax(axis=1) == sample.targets
         margins = 2.0 * right - 1
@@ -111,7 +110,9 @@ def test_the_best_candidates_by_each_measure_join(selection):
             margins.mean() / max(margins.var(), 1e-9) if selection == "margin" else right.mean()
         )
         assert tree.score == pytest.approx(expected)
-    joined = renewed(forest.stand, order, candidates, forest.buffer, Crew(1)).members["serial"]
+    joined = renewed(forest.stand, order, candidates, forest.buffer, WorkerPool(1)).members[
+        "serial"
+    ]
     scores = np.array([tree.score for tree in candidates])
     chosen = np.isin([tree.serial for tree in candidates], joined)
     assert 4 * chosen.sum() == len(candidates) > 0
@@ -168,22 +169,20 @@ def test_a_retuned_forest_has_its_new_size_after_the_next_renewal(trees):
 
 def learn_by_errands(forest, values, labels, tasks, batch_rows):
     """What ForestBolt and the TreesBolts do, with tuples packed as on Storm. Counts the trips."""
-    dealer, groves = Dealer(forest, tasks), [Grove(Crew(1)) for _ in range(tasks)]
+    dealer, groves = Dealer(forest, tasks), [Grove(WorkerPool(1)) for _ in range(tasks)]
 
-    def run(dealing):
-        trips, replies = 0, None
-        with suppress(StopIteration):
-            while errands := dealing.send(replies):
-                errands = [Errand(*unpack(pack(errand))) for errand in errands]
-                replies = [unpack(pack(g.run(e))) for g, e in zip(groves, errands, strict=True)]
-                trips += 1
-        return trips
+    trips = []
+
+    def answer(request):
+        trips.append(request)
+        pairs = zip(groves, unpack(pack(request.arguments)), strict=True)
+        return [unpack(pack(grove.run(*arguments))) for grove, arguments in pairs]
 
     batches = (slice(start, start + batch_rows) for start in range(0, len(labels), batch_rows))
-    return sum(
-        run(dealer.learn(values[:, rows], labels[rows])) + run(dealer.use_pause())
-        for rows in batches
-    )
+    for rows in batches:
+        drive(dealer.learn(values[:, rows], labels[rows]), answer)
+        drive(dealer.use_pause(), answer)
+    return len(trips)
 
 
 def test_a_period_takes_one_round_trip():

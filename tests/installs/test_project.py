@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from stormtree.base.errors import StormtreeError
 from stormtree.cli.project import write_project
-from stormtree.errors import StormtreeError
 
 ROOT = Path(__file__).parents[2]
 

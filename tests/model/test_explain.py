@@ -9,10 +9,10 @@ from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
 from stormtree import ForestClassifier, ForestRegressor, PHTClassifier
-from stormtree.model import explain
-from stormtree.model.importance import importances
-from stormtree.model.predictor import Predictor
-from stormtree.model.tree import LEAF, Tree
+from stormtree.trees import explain
+from stormtree.trees.importance import importances
+from stormtree.trees.predictor import Predictor
+from stormtree.trees.tree import LEAF, Tree
 from support import mixed_table
 
 

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from stormtree.base.packing import pack, unpack
 from stormtree.data.schema import NUMERIC, Schema
-from stormtree.model.curves import RECENT_ROWS, Trend
-from stormtree.model.scores import Errors, Scores
-from stormtree.packing import pack, unpack
-from stormtree.serving.choosing import choose
-from stormtree.serving.scoreboard import Scoreboard
+from stormtree.jobs.serving.scoreboard import Scoreboard
+from stormtree.jobs.serving.thresholds import choose
+from stormtree.trees.curves import RECENT_ROWS, Trend
+from stormtree.trees.scores import Errors, Scores
 
 
 def in_pieces(scores, seed, *arrays):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from stormtree import PHTClassifier, load
-from stormtree.class_weights import named_weights
-from stormtree.errors import StormtreeError
-from stormtree.serving.choosing import positive_class
+from stormtree.base.errors import StormtreeError
+from stormtree.data.class_weights import named_weights
+from stormtree.jobs.serving.thresholds import positive_class
 from support import mixed_table
 
 FRAUD = {"fraud": 100}

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 
 from contract import StreamContract
 from stormtree import PHTClassifier
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 from stormtree.estimators import pht
 from support import mixed_table
 

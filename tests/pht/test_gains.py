@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import entropy
 
-from stormtree.model.tree import NONE
-from stormtree.pht.decide import decide
-from stormtree.pht.orders import BRANCHINGS, BUILD, FINDING, JOB, Bound, Order, Report
-from stormtree.pht.shard import Shard
-from stormtree.pht.window import Window
+from stormtree.learners.pht.decide import decide
+from stormtree.learners.pht.requests import BRANCHINGS, BUILD, FINDING, JOB, Bound, Order, Report
+from stormtree.learners.pht.shard import Shard
+from stormtree.learners.pht.window import Window
+from stormtree.trees.tree import NONE
 
 
 def finding(column, labels, categorical, branching="binary"):

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stormtree import PHTClassifier
+from stormtree.base.packing import pack, unpack
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
-from stormtree.model.tree import NONE
-from stormtree.packing import pack, unpack
-from stormtree.pht.learner import Learner, fixed_point
-from stormtree.pht.settings import PRESETS
+from stormtree.learners.pht.learner import Learner, fixed_point
+from stormtree.learners.pht.settings import PRESETS
+from stormtree.trees.tree import NONE
 from support import mixed_table
 
 SCHEMA = Schema(tuple("abcde"), (NUMERIC, CATEGORICAL, NUMERIC, CATEGORICAL, NUMERIC), "y")
@@ -66,10 +66,10 @@ def test_shards_batches_and_restarts_do_not_change_the_model(chosen, seed, shard
     whole.run(values, labels, weights)
     for rows in np.split(np.arange(len(labels)), sorted(cuts)):
         parts.run(values.take(rows, axis=1), labels[rows], weights[rows])
-        for label in range(parts.grower.sapling.classes):
+        for label in range(parts.grower.state.classes):
             parts.codebook.encode_label(label)
         parts = Learner.from_parts(unpack(pack(parts.to_parts())), 1 + len(rows) % 4)
-    for label in range(whole.grower.sapling.classes):
+    for label in range(whole.grower.state.classes):
         whole.codebook.encode_label(label)
     assert parts.fingerprint() == whole.fingerprint()
 
@@ -78,14 +78,14 @@ def test_shards_batches_and_restarts_do_not_change_the_model(chosen, seed, shard
 def test_the_counts_are_exactly_those_of_the_window(chosen, seed):
     learner = learner_for(chosen.changed({"forgetting": "always"}))
     learner.run(*stream(seed))
-    grower, sapling, (shard,) = learner.grower, learner.grower.sapling, learner.shards
+    grower, state, (shard,) = learner.grower, learner.grower.state, learner.shards
     held = grower.window.view()
     closed = np.arange(len(grower.window)) < len(grower.window) - grower.open_rows
-    for leaf in np.flatnonzero(sapling.is_leaf()):
-        own = held.leaves[sapling.nodes["lane"][leaf]] == leaf
-        expected = np.bincount(held.labels[own], held.weights[own], sapling.classes)
-        assert (sapling.tree.counts[leaf] == expected).all()
-        if (slot := sapling.nodes["slot"][leaf]) == NONE:
+    for leaf in np.flatnonzero(state.is_leaf()):
+        own = held.leaves[state.nodes["lane"][leaf]] == leaf
+        expected = np.bincount(held.labels[own], held.weights[own], state.classes)
+        assert (state.tree.counts[leaf] == expected).all()
+        if (slot := state.nodes["slot"][leaf]) == NONE:
             continue
         for feature, column in enumerate(held.values[:, own & closed]):
             arrays = shard.attribute(feature)
@@ -102,10 +102,10 @@ def test_a_forgotten_window_leaves_no_count_behind():
         X, y, sample_weight=X["noise"].abs().fillna(1)
     )
     model.partial_fit(X, ["later"] * 5_000).partial_fit(X, ["later"] * 5_000)
-    sapling, (shard,) = model._model.grower.sapling, model._model.shards
-    slots = sapling.nodes["slot"][sapling.nodes["slot"] != NONE]
+    state, (shard,) = model._model.grower.state, model._model.shards
+    slots = state.nodes["slot"][state.nodes["slot"] != NONE]
     assert len(slots)
-    assert not sapling.tree.counts[sapling.is_leaf(), :2].any()
+    assert not state.tree.counts[state.is_leaf(), :2].any()
     assert not shard.counts.table[slots, :, :2].any()
 
 

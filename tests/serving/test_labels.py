@@ -10,8 +10,14 @@ from hypothesis import strategies as st
 from stormtree.data.cells import category
 from stormtree.data.messages import parse
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
-from stormtree.serving.labels import MAX_ROW_BYTES, joined, read_labels, row_entries, rows_to_keep
-from stormtree.transport.joined import is_new, numbered, take_numbers
+from stormtree.jobs.serving.labels import (
+    MAX_ROW_BYTES,
+    joined,
+    read_labels,
+    row_entries,
+    rows_to_keep,
+)
+from stormtree.kafka.joined import is_new, numbered, take_numbers
 
 SCHEMA = Schema(("x", "c"), (NUMERIC, CATEGORICAL), "out.y", order=("id", "x", "out.y", "c"))
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stormtree.packing import pack, unpack
-from stormtree.serving import waiting as module
-from stormtree.serving.waiting import LABEL, Waiting
+from stormtree.base.packing import pack, unpack
+from stormtree.jobs.serving import waiting as module
+from stormtree.jobs.serving.waiting import LABEL, Waiting
 
 NO_BOUND = 10**12
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from stormtree import SprintClassifier
-from stormtree.errors import StormtreeError
-from stormtree.model import node_table
+from stormtree.base.errors import StormtreeError
+from stormtree.trees import node_table
 from support import mixed_table, stormtree, stormtree_json
 
 

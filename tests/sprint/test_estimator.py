@@ -10,12 +10,12 @@ import pytest
 
 from contract import LearnerContract, assert_proper
 from stormtree import SprintClassifier, load
+from stormtree.base.errors import StormtreeError
 from stormtree.data.samples import Samples
-from stormtree.errors import StormtreeError
 from stormtree.estimators import sprint
-from stormtree.model.tree import NONE
-from stormtree.sprint.learner import Learner
-from stormtree.sprint.settings import Settings
+from stormtree.learners.sprint.learner import Learner
+from stormtree.learners.sprint.settings import Settings
+from stormtree.trees.tree import NONE
 from support import mixed_table
 
 

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stormtree import SprintClassifier
 from stormtree.data.samples import Samples
-from stormtree.model.tree import NONE, left_codes
+from stormtree.trees.tree import NONE, left_codes
 
 
 def gini(y, weights, left):

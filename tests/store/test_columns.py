@@ -5,12 +5,12 @@ import pytest
 
 from stored import Epoch, store
 from stormtree import ForestClassifier, PHTClassifier, SprintClassifier, load
-from stormtree.errors import StormtreeError
-from stormtree.store import lifecycle
-from stormtree.store.journal import events_of
-from stormtree.store.ledger import Ledger
-from stormtree.store.models import SERVING, open_model
-from stormtree.store.versions import roll_back
+from stormtree.base.errors import StormtreeError
+from stormtree.redis import lifecycle
+from stormtree.redis.commit import Lease
+from stormtree.redis.journal import events_of
+from stormtree.redis.models import SERVING, open_model
+from stormtree.redis.versions import roll_back
 from support import mixed_table
 
 X, y = mixed_table(6_000)
@@ -80,7 +80,7 @@ def test_no_task_goes_on_with_the_old_columns(cluster, monkeypatch):
     new = lifecycle.alter_columns(old, NEW, [])
     with pytest.raises(StormtreeError, match="submit it again"):
         Epoch(old)
-    Ledger(new, SERVING, "topology", "writer").join()
+    Lease(new, SERVING, "topology", "writer").join()
     monkeypatch.setattr(lifecycle, "LEASE_MS", -900)
     with pytest.raises(StormtreeError, match="topology is serving model"):
         lifecycle.alter_columns(new, {}, ["noise"])

@@ -1,19 +1,21 @@
 """The commit protocol against a real Redis, with a failure at each step."""
 
+import json
 import uuid
 
 import pytest
 
+from stormtree.base.errors import StormtreeError
+from stormtree.base.serialization import serialize
 from stormtree.data.schema import NUMERIC, Schema
-from stormtree.errors import StormtreeError
-from stormtree.packing import seal
-from stormtree.pht.settings import Settings
-from stormtree.store import ledger
-from stormtree.store.checkpoints.pht import Checkpoints
-from stormtree.store.ledger import FENCED, Chunks, Ledger
-from stormtree.store.lifecycle import reset
-from stormtree.store.models import TRAINING, StoredModel, connect
-from stormtree.store.tuning import created_tuning, read_tuning
+from stormtree.learners.pht.settings import Settings
+from stormtree.redis import commit
+from stormtree.redis.chunks import Chunks
+from stormtree.redis.commit import FENCED, Lease
+from stormtree.redis.lifecycle import reset
+from stormtree.redis.models import TRAINING, StoredModel, connect
+from stormtree.redis.pht_checkpoints import Checkpoints
+from stormtree.redis.tuning import created_tuning, read_tuning
 from support import wait_until
 
 
@@ -28,7 +30,7 @@ def model(cluster):
 
 
 def test_a_commit_switches_the_record_and_drops_the_chunks_that_it_does_not_name(model):
-    writer, chunks = Ledger(model, TRAINING, "one", "w"), Chunks(model, TRAINING)
+    writer, chunks = Lease(model, TRAINING, "one", "w"), Chunks(model, TRAINING)
     epoch = writer.join().epoch
     chunks.write("old", 1), chunks.write("new", 2)
     assert writer.follow().record == {}
@@ -40,15 +42,15 @@ def test_a_commit_switches_the_record_and_drops_the_chunks_that_it_does_not_name
 
 
 def test_a_commit_from_an_earlier_epoch_is_refused(model):
-    writer = Ledger(model, TRAINING, "one", "w")
+    writer = Lease(model, TRAINING, "one", "w")
     epoch = writer.join().epoch
-    Ledger(model, TRAINING, "one").restart()
+    Lease(model, TRAINING, "one").restart()
     assert not writer.commit(epoch, {"rows": 1})
     assert writer.commit(writer.follow().epoch, {"rows": 2})
 
 
 def test_a_replaced_writer_cannot_commit(model):
-    old, new = Ledger(model, TRAINING, "one", "old"), Ledger(model, TRAINING, "one", "new")
+    old, new = Lease(model, TRAINING, "one", "old"), Lease(model, TRAINING, "one", "new")
     old.join()
     epoch = new.join().epoch
     assert old.follow().epoch == FENCED
@@ -57,7 +59,7 @@ def test_a_replaced_writer_cannot_commit(model):
 
 
 def test_a_replaced_task_is_fenced_and_cannot_disturb_the_epoch(model):
-    old, new = (Ledger(model, TRAINING, "one", task=3) for _ in range(2))
+    old, new = (Lease(model, TRAINING, "one", task=3) for _ in range(2))
     old.join()
     epoch = new.join().epoch
     old.restart()
@@ -65,10 +67,10 @@ def test_a_replaced_task_is_fenced_and_cannot_disturb_the_epoch(model):
 
 
 def test_a_task_gets_its_seat_back_from_a_process_that_has_died(model, monkeypatch):
-    living, other = Ledger(model, TRAINING, "one", "living"), Ledger(model, TRAINING, "one")
+    living, other = Lease(model, TRAINING, "one", "living"), Lease(model, TRAINING, "one")
     before = living.join().epoch
-    monkeypatch.setattr(ledger, "LEASE_MS", 300)
-    Ledger(model, TRAINING, "one", "thawed, then killed").join()
+    monkeypatch.setattr(commit, "LEASE_MS", 300)
+    Lease(model, TRAINING, "one", "thawed, then killed").join()
     monkeypatch.undo()
     other.follow()
     epoch = wait_until(lambda: living.follow().epoch)
@@ -77,7 +79,7 @@ def test_a_task_gets_its_seat_back_from_a_process_that_has_died(model, monkeypat
 
 
 def test_an_epoch_that_redis_brings_back_is_not_taken_up_again(model):
-    writer, spout = Ledger(model, TRAINING, "one", "w"), Ledger(model, TRAINING, "one", task=1)
+    writer, spout = Lease(model, TRAINING, "one", "w"), Lease(model, TRAINING, "one", task=1)
     spout.join()
     first = writer.join().epoch
     earlier = model.client.dump(model.key(TRAINING))
@@ -89,23 +91,24 @@ def test_an_epoch_that_redis_brings_back_is_not_taken_up_again(model):
 
 
 def test_a_new_epoch_drops_the_chunks_of_commits_that_failed(model):
-    writer, chunks = Ledger(model, TRAINING, "one", "w"), Chunks(model, TRAINING)
-    assert writer.commit(writer.join().epoch, {"rows": 1}, [chunks.write("named", 1)])
+    writer, chunks = Lease(model, TRAINING, "one", "w"), Chunks(model, TRAINING)
+    record = {"error": 'a " in some text', "checkpoint": {"learner": chunks.write("named", 1)}}
+    model.client.hset(model.key(TRAINING), "record", json.dumps(record))
     chunks.write("left over", 2)
     writer.restart()
     assert model.client.hkeys(model.key("training:chunks")) == [b"named"]
-    chunks.write("of an earlier release", 3)
-    model.client.hset(model.key(TRAINING), "record", '{"rows": 2}')
-    writer.restart()
-    assert chunks.read("of an earlier release") == 3
+    model.client.hset(model.key(TRAINING), "record", '{"offs')
+    with pytest.raises(StormtreeError, match="damaged"):
+        writer.restart()
+    assert chunks.read("named") == 1
 
 
 def test_a_second_topology_is_fenced_until_the_first_falls_silent(model, monkeypatch):
-    first, second = Ledger(model, TRAINING, "one", "a"), Ledger(model, TRAINING, "two", "b")
+    first, second = Lease(model, TRAINING, "one", "a"), Lease(model, TRAINING, "two", "b")
     epoch = first.join().epoch
     assert second.join() == (FENCED, {}, "one")
     assert first.commit(epoch, {"by": "one"})
-    monkeypatch.setattr(ledger, "LEASE_MS", 1)
+    monkeypatch.setattr(commit, "LEASE_MS", 1)
     epoch = first.join().epoch
     monkeypatch.undo()
     taken = wait_until(lambda: second.follow().epoch)
@@ -117,15 +120,15 @@ def test_a_second_topology_is_fenced_until_the_first_falls_silent(model, monkeyp
 def test_lost_state_stops_training_instead_of_starting_afresh(model):
     with pytest.raises(StormtreeError, match="missing from Redis"):
         Checkpoints(model).load_trainer({"trainer": "gone", "segments": []})
-    model.client.hset(model.key("training:chunks"), "torn", seal({"arrays": bytes(99)})[:-3])
+    model.client.hset(model.key("training:chunks"), "torn", serialize({"arrays": bytes(99)})[:-3])
     with pytest.raises(StormtreeError, match="cut short or damaged"):
         Checkpoints(model).load_trainer({"trainer": "torn", "segments": []})
     model.client.hset(model.key(TRAINING), "record", '{"offs')
     with pytest.raises(StormtreeError, match="cut short or damaged"):
-        Ledger(model, TRAINING, "one").follow()
+        Lease(model, TRAINING, "one").follow()
     model.client.delete(model.key(TRAINING))
     with pytest.raises(StormtreeError, match="missing from Redis"):
-        Ledger(model, TRAINING, "one").follow()
+        Lease(model, TRAINING, "one").follow()
 
 
 def test_a_bad_value_keeps_the_last_good_one_and_a_deleted_key_the_created_one(model):
@@ -146,4 +149,4 @@ def test_the_user_can_start_afresh_when_the_record_is_lost(model, record):
     key = model.key(TRAINING)
     model.client.hset(key, "record", record) if record else model.client.delete(key)
     reset(model, keep_offsets=False)
-    assert Ledger(model, TRAINING, "one").follow().record == {}
+    assert Lease(model, TRAINING, "one").follow().record == {}

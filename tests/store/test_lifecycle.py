@@ -8,12 +8,12 @@ import pytest
 
 from stored import Epoch, store
 from stormtree import PHTClassifier, load
-from stormtree.errors import StormtreeError
-from stormtree.store import lifecycle
-from stormtree.store.ledger import Ledger
-from stormtree.store.models import TRAINING, connect, open_model
-from stormtree.store.status import status_of
-from stormtree.store.versions import roll_back
+from stormtree.base.errors import StormtreeError
+from stormtree.redis import lifecycle
+from stormtree.redis.commit import Lease
+from stormtree.redis.models import TRAINING, connect, open_model
+from stormtree.redis.versions import roll_back
+from stormtree.storm.status import status_of
 from support import mixed_table
 
 X, y = mixed_table(3_000, drift_at=1_500)
@@ -47,7 +47,7 @@ def test_a_model_with_other_columns_is_refused(cluster):
 
 def test_nothing_is_replaced_reset_or_deleted_while_training_runs(cluster, monkeypatch):
     model = store(cluster, tree := PHTClassifier().fit(X, y))
-    Ledger(model, TRAINING, "pht-shop", "writer").join()
+    Lease(model, TRAINING, "pht-shop", "writer").join()
     monkeypatch.setattr(lifecycle, "LEASE_MS", -900)
     for change in (
         lambda: lifecycle.import_learner(model, tree._model, "a file", overwrite=True),

@@ -8,11 +8,11 @@ import pytest
 
 from stored import Epoch, store, store_snapshot
 from stormtree import ForestRegressor, PHTClassifier
-from stormtree.errors import StormtreeError
-from stormtree.store import versions
-from stormtree.store.journal import events_of, thinned
-from stormtree.store.lifecycle import import_learner
-from stormtree.store.status import status_of
+from stormtree.base.errors import StormtreeError
+from stormtree.redis import versions
+from stormtree.redis.journal import events_of, thinned
+from stormtree.redis.lifecycle import import_learner
+from stormtree.storm.status import status_of
 from support import mixed_table
 
 X, y = mixed_table(4_000)

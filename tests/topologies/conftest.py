@@ -11,8 +11,8 @@ class Watched:
         self.cluster, self.name, self.folder = cluster, name, folder
 
     def status(self):
-        from stormtree.store.models import open_model
-        from stormtree.store.status import status_of
+        from stormtree.redis.models import open_model
+        from stormtree.storm.status import status_of
 
         return status_of(open_model(self.name, self.cluster.environment))
 

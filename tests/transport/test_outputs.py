@@ -4,8 +4,8 @@ import resource
 
 import pytest
 
-from stormtree.transport.answers import Answers
-from stormtree.transport.outputs import DatabaseOutput, FileOutput
+from stormtree.jobs.serving.answers import Answers
+from stormtree.jobs.serving.outputs import DatabaseOutput, FileOutput
 
 LINE = b'{"id":7,"prediction":"yes","version":1}'
 

@@ -7,9 +7,10 @@ import psutil
 from kafka import KafkaAdminClient, TopicPartition
 
 from kafka_clients import send
-from stormtree.cluster import folders, processes, status, up
-from stormtree.transport.clients import create_topics
-from stormtree.transport.reading import TopicReader
+from stormtree.base import folders
+from stormtree.cluster import processes, status, up
+from stormtree.kafka.clients import create_topics
+from stormtree.kafka.reading import TopicReader
 from support import wait_until
 
 

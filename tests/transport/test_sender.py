@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from kafka_clients import receive
-from stormtree.errors import StormtreeError
-from stormtree.transport.clients import admin, create_topics
-from stormtree.transport.sender import Sender
+from stormtree.base.errors import StormtreeError
+from stormtree.kafka.clients import admin, create_topics
+from stormtree.kafka.sender import Sender
 
 MESSAGES = [(b"key:%d" % number, b'{"n":%d}' % number) for number in range(20_000)]
 

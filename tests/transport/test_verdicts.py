@@ -7,9 +7,9 @@ import orjson
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stormtree.transport.answers import as_messages
-from stormtree.transport.batches import Origin
-from stormtree.transport.verdicts import Verdicts, write_answers
+from stormtree.jobs.serving.answers import as_messages
+from stormtree.jobs.serving.predictions import Verdicts, write_answers
+from stormtree.kafka.batches import Origin
 
 ORIGIN = Origin("shop.classify", 3, [70, 71, 75], 76)
 IDS = st.none() | st.text() | st.integers(-(2**63), 2**63 - 1)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stormtree.cli import options
-from stormtree.cli.progress import progress_bar
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from . import options
+from .progress import progress_bar
 
 if TYPE_CHECKING:
-    from stormtree.store.models import StoredModel
+    from stormtree.redis.models import StoredModel
 
 
 def build(
@@ -26,9 +27,9 @@ def build(
     as_json: options.AsJson = False,
 ) -> None:
     """Have the sprint topology build a tree from a file, or from all that Kafka now holds."""
-    from stormtree.store import builds
-    from stormtree.store.claiming import claimed
-    from stormtree.store.models import TRAINING, open_model
+    from stormtree.redis import builds
+    from stormtree.redis.claiming import claimed
+    from stormtree.redis.models import TRAINING, open_model
 
     model = open_model(name, env)
     job = _from_topic(model) if file is None else _from_file(model, file, read)
@@ -43,17 +44,17 @@ def build(
     options.report(facts, as_json)
 
 
-def _from_topic(model: "StoredModel") -> dict[str, Any]:
-    from stormtree.store.models import TRAINING
-    from stormtree.transport.backlog import present_ends
+def _from_topic(model: StoredModel) -> dict[str, Any]:
+    from stormtree.kafka.backlog import present_ends
+    from stormtree.redis.models import TRAINING
 
     if not (ends := present_ends(model.environment, model.topics_of(TRAINING))):
         raise StormtreeError(f"topic {model.topics['train']} is empty; feed it, or name a file")
     return {"source": model.topics["train"], "ends": ends}
 
 
-def _from_file(model: "StoredModel", file: str, read: list[str] | None) -> dict[str, Any]:
-    from stormtree.environment import LOCAL
+def _from_file(model: StoredModel, file: str, read: list[str] | None) -> dict[str, Any]:
+    from stormtree.base.environment import LOCAL
 
     path = Path(file).absolute()
     if file == "-" or (path.exists() and not path.is_file()):
@@ -66,9 +67,9 @@ def _from_file(model: "StoredModel", file: str, read: list[str] | None) -> dict[
     return {"source": str(path), "file": str(path), "read": options.pairs("--read", read)}
 
 
-def _follow(model: "StoredModel", number: int) -> None:
-    from stormtree.store import activity, builds
-    from stormtree.store.models import TRAINING
+def _follow(model: StoredModel, number: int) -> None:
+    from stormtree.redis import activity, builds
+    from stormtree.redis.models import TRAINING
 
     loads = [load for tasks in activity.read_loads(model).values() for load in tasks.values()]
     if not any(load["job"] == TRAINING for load in loads):

@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from stormtree.cli.options import AsJson, note
+from .options import AsJson, note
 
 app = typer.Typer(help="Run Storm, Kafka and Redis on this machine.", no_args_is_help=True)
 
@@ -36,7 +36,7 @@ def down() -> None:
 
 
 def _print_status(state: dict[str, Any], as_json: bool) -> None:
-    from stormtree.environment import port_offset
+    from stormtree.base.environment import port_offset
 
     if as_json:
         typer.echo(json.dumps(state, indent=2))

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from stormtree.cli import options
-from stormtree.errors import StormtreeError
-from stormtree.learners import learner_with, preset
+from stormtree.base.errors import StormtreeError
+from stormtree.learners.registry import learner_with, preset
+
+from . import options
 
 if TYPE_CHECKING:
-    from stormtree.environment import Environment
-    from stormtree.store.models import StoredModel
+    from stormtree.base.environment import Environment
+    from stormtree.redis.models import StoredModel
 
 _YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
 
@@ -52,9 +53,9 @@ def create(
     as_json: options.AsJson = False,
 ) -> None:
     """Store a model's schema and settings in Redis, and make its Kafka topics."""
-    from stormtree.environment import load_environment
-    from stormtree.serving.settings import ServingSettings
-    from stormtree.store import models
+    from stormtree.base.environment import load_environment
+    from stormtree.redis import models
+    from stormtree.redis.serving_settings import ServingSettings
 
     if (like is None) == (from_topic is None):
         raise StormtreeError("give either --like FILE or --from-topic TOPIC")
@@ -94,8 +95,8 @@ def create(
 
 
 @contextmanager
-def _sample(environment: "Environment", topic: str) -> Iterator[str]:
-    from stormtree.transport.sampling import write_sample
+def _sample(environment: Environment, topic: str) -> Iterator[str]:
+    from stormtree.kafka.sampling import write_sample
 
     with tempfile.TemporaryDirectory() as folder:
         with open(path := f"{folder}/sample.jsonl", "wb") as file:
@@ -103,13 +104,13 @@ def _sample(environment: "Environment", topic: str) -> Iterator[str]:
         yield path
 
 
-def set_up(model: "StoredModel", partitions: int = 1, from_latest: bool = False) -> None:
-    from stormtree.environment import LOCAL
-    from stormtree.learners import warm_up
-    from stormtree.store.fitness import check_redis
-    from stormtree.transport.backlog import present_ends
-    from stormtree.transport.batches import position_key
-    from stormtree.transport.clients import create_topics
+def set_up(model: StoredModel, partitions: int = 1, from_latest: bool = False) -> None:
+    from stormtree.base.environment import LOCAL
+    from stormtree.kafka.backlog import present_ends
+    from stormtree.kafka.batches import position_key
+    from stormtree.kafka.clients import create_topics
+    from stormtree.learners.registry import warm_up
+    from stormtree.redis.health import check_redis
 
     for warning in check_redis(model.client):
         options.note(f"warning: {warning}")
@@ -122,9 +123,9 @@ def set_up(model: "StoredModel", partitions: int = 1, from_latest: bool = False)
     model.create({position_key(topic, partition): end for topic, partition, end in ends})
 
 
-def _what_to_ask_for(model: "StoredModel", absent: list[str]) -> str:
-    from stormtree.store.models import SERVING, TRAINING
-    from stormtree.transport.groups import group_name
+def _what_to_ask_for(model: StoredModel, absent: list[str]) -> str:
+    from stormtree.kafka.groups import group_name
+    from stormtree.redis.models import SERVING, TRAINING
 
     read = dict.fromkeys([*model.topics_of(TRAINING), *model.topics_of(SERVING)])
     written = [model.topics["predictions"], model.topics["rejected"], model.joined_topic]
@@ -139,12 +140,12 @@ def _what_to_ask_for(model: "StoredModel", absent: list[str]) -> str:
     )
 
 
-def print_next_steps(model: "StoredModel", env: str | None) -> None:
+def print_next_steps(model: StoredModel, env: str | None) -> None:
     heading = "Start training and serving from the project's folder:"
     typer.echo("\n  ".join([heading, *_next_commands(model, env)]))
 
 
-def _next_commands(model: "StoredModel", env: str | None) -> list[str]:
+def _next_commands(model: StoredModel, env: str | None) -> list[str]:
     topologies = (model.settings.family, "classify")
     return [shlex.join(submit_command(topology, model.name, env)) for topology in topologies]
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stormtree.cli import options
+from . import options
 
 _PORT = 8_321
 
@@ -19,9 +19,9 @@ def dashboard(
     env: options.Env = None,
 ) -> None:
     """Serve a live page on loopback, and the same figures at /metrics for Prometheus."""
-    from stormtree.dashboard.server import Dashboard
-    from stormtree.environment import LOOPBACK, load_environment, port_offset
-    from stormtree.store.models import open_model
+    from stormtree.base.environment import LOOPBACK, load_environment, port_offset
+    from stormtree.redis.models import open_model
+    from stormtree.web.server import Dashboard
 
     environment = load_environment(env)
     if name is not None:

@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stormtree.cli import creating, options
-from stormtree.cli.project import IN_CHECKOUT, write_project
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from . import creating, options
+from .project import IN_CHECKOUT, write_project
 
 if TYPE_CHECKING:
-    from stormtree.store.models import StoredModel
+    from stormtree.redis.models import StoredModel
 
 _SECONDS_OF_STREAM = 15
 _FRESH_ROWS = 5_000
@@ -32,10 +33,10 @@ def demo(
 ) -> None:
     """Start the local cluster, then train and classify a drifting stream on it, live."""
     from stormtree import cluster
+    from stormtree.base.environment import load_environment
     from stormtree.data.files import DataFile
-    from stormtree.environment import load_environment
-    from stormtree.store import models
-    from stormtree.transport.feeding import feed
+    from stormtree.jobs.feeding import feed
+    from stormtree.redis import models
 
     running = cluster.up(options.note)["topologies"]
     client = models.connect(load_environment())
@@ -81,7 +82,7 @@ def _write_samples(stream: Path, fresh: Path, rows: int) -> None:
 
 
 def _sparse(project: Path, command: list[str]) -> None:
-    from stormtree.environment import load_environment
+    from stormtree.base.environment import load_environment
 
     scripts = sysconfig.get_path("scripts")
     variables = {
@@ -96,9 +97,9 @@ def _sparse(project: Path, command: list[str]) -> None:
         raise StormtreeError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
 
 
-def _train(model: "StoredModel", stream: Path, rows: int) -> None:
+def _train(model: StoredModel, stream: Path, rows: int) -> None:
     from stormtree.data.files import DataFile
-    from stormtree.transport.feeding import feed
+    from stormtree.jobs.feeding import feed
 
     options.note("\nLearning loan applications. The rule for approving them changes twice.")
     options.note(f"{'rows':>10} {'recent accuracy':>16} {'leaves':>7} {'drifts':>7}")
@@ -121,8 +122,8 @@ def _train(model: "StoredModel", stream: Path, rows: int) -> None:
         _watch(model, show)
 
 
-def _watch(model: "StoredModel", done: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
-    from stormtree.store.status import status_of
+def _watch(model: StoredModel, done: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+    from stormtree.storm.status import status_of
 
     progress, deadline = None, 0.0
     while not done(facts := status_of(model)):
@@ -134,9 +135,9 @@ def _watch(model: "StoredModel", done: Callable[[dict[str, Any]], bool]) -> dict
     return facts
 
 
-def _conclude(model: "StoredModel", facts: dict[str, Any]) -> None:
-    from stormtree.model.explain import rules
-    from stormtree.store.snapshots import newest_snapshot
+def _conclude(model: StoredModel, facts: dict[str, Any]) -> None:
+    from stormtree.redis.snapshots import newest_snapshot
+    from stormtree.trees.explain import rules
 
     name, served = model.name, facts["classify"]
     run = "uv run " * IN_CHECKOUT

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from stormtree.cli import options
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from . import options
 
 
 def feed(
@@ -22,9 +23,9 @@ def feed(
 ) -> None:
     """Send a file's rows to Kafka."""
     from stormtree.data.schema import CATEGORICAL
-    from stormtree.serving.labels import label_schema
-    from stormtree.store.models import open_model
-    from stormtree.transport import feeding
+    from stormtree.jobs import feeding
+    from stormtree.jobs.serving.labels import label_schema
+    from stormtree.redis.models import open_model
 
     data, model = options.open_file(file, read), open_model(name, env)
     checked = schema = model.schema

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
-from stormtree.cli import options
-from stormtree.errors import StormtreeError
-from stormtree.store.names import is_name
+from stormtree.base.errors import StormtreeError
+from stormtree.redis.names import is_name
+
+from . import options
 
 if TYPE_CHECKING:
-    from stormtree.model.predictor import Predictor
-    from stormtree.serving.settings import ServingSettings
+    from stormtree.redis.serving_settings import ServingSettings
+    from stormtree.trees.predictor import Predictor
 
 
 class _Opened(NamedTuple):
-    predictor: "Predictor"
-    serving: "ServingSettings"
+    predictor: Predictor
+    serving: ServingSettings
     classweights: str
 
 
@@ -39,10 +40,11 @@ def predict(
     """Print a CSV of each row's predicted class and the classes' probabilities."""
     import numpy as np
 
-    from stormtree.cli.csv_output import number_cells, text_cells, write_lines
     from stormtree.data.columns import cells
-    from stormtree.model.explain import rules
-    from stormtree.serving.choosing import choose, positive_class
+    from stormtree.jobs.serving.thresholds import choose, positive_class
+    from stormtree.trees.explain import rules
+
+    from .csv_output import number_cells, text_cells, write_lines
 
     data, (predictor, serving, classweights) = options.open_file(file, read), _open(model, env)
     schema, classes = predictor.codebook.schema, predictor.codebook.classes
@@ -81,7 +83,7 @@ def show(
     env: options.Env = None,
 ) -> None:
     """Print a model's tree."""
-    from stormtree.model import explain, node_table
+    from stormtree.trees import explain, node_table
 
     predictor = _open(model, env).predictor
     if as_json or form == "json":
@@ -103,18 +105,18 @@ def is_file(model: str) -> bool:
 def _open(model: str, env: str | None) -> _Opened:
     """A model in Redis answers as `classify` does: after a rollback too, and by its threshold."""
     if is_file(model):
-        from stormtree import model_file
-        from stormtree.model import node_table
-        from stormtree.serving.settings import ServingSettings
+        from stormtree.learners import model_file
+        from stormtree.redis.serving_settings import ServingSettings
+        from stormtree.trees import node_table
 
         if node_table.is_table(model):
             return _Opened(node_table.read(model), ServingSettings(), "")
         learner = model_file.read(model)[0]
         classweights = getattr(learner.settings, "classweights", "")
         return _Opened(learner.predictor(), ServingSettings(), classweights)
-    from stormtree.store.models import SERVING, open_model
-    from stormtree.store.tuning import class_weights_of, read_serving_tuning, values_of
-    from stormtree.store.versions import served_snapshot
+    from stormtree.redis.models import SERVING, open_model
+    from stormtree.redis.tuning import class_weights_of, read_serving_tuning, values_of
+    from stormtree.redis.versions import served_snapshot
 
     try:
         _, predictor = served_snapshot(stored := open_model(model, env))

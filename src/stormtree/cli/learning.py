@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stormtree.cli import options, scoring
-from stormtree.cli.progress import progress_bar
-from stormtree.errors import StormtreeError
-from stormtree.learners import learner_class
+from stormtree.base.errors import StormtreeError
+from stormtree.learners.registry import learner_class
+
+from . import options, scoring
+from .progress import progress_bar
 
 if TYPE_CHECKING:
     from stormtree.data.labelled import Labelled
@@ -37,8 +38,8 @@ def train(
     as_json: options.AsJson = False,
 ) -> None:
     """Learn a file's rows in their order."""
-    from stormtree import model_file
     from stormtree.data.labelled import Labelled
+    from stormtree.learners import model_file
 
     options.check_output("--save", save, file)
     settings, data = options.settings_from(learner, changes), options.open_file(file, read)
@@ -72,9 +73,9 @@ def evaluate(
 ) -> None:
     """Score a learner on a file: by predicting each row and then learning it, or in folds."""
     from stormtree.data.labelled import Labelled
-    from stormtree.folds import cross_validate
-    from stormtree.model.scores import scores_for
-    from stormtree.prequential import Prequential
+    from stormtree.learners.cross_validation import cross_validate
+    from stormtree.learners.prequential import Prequential
+    from stormtree.trees.scores import scores_for
 
     options.check_output("--report", report, file)
     settings, data = options.settings_from(learner, changes), options.open_file(file, read)
@@ -86,7 +87,7 @@ def evaluate(
     with progress_bar() as bar:
         labelled = Labelled(data, schema, lambda share: bar(f"{fold_name}reading", share))
 
-        def fit(fold: int, rows: Iterable["Rows"]) -> Any:
+        def fit(fold: int, rows: Iterable[Rows]) -> Any:
             nonlocal fold_name
             fold_name = f"fold {fold + 1} of {folds}: "
             return _fit(learner, schema, settings, rows, jobs, lambda s, n: bar(fold_name + s, n))
@@ -127,9 +128,9 @@ def generate(
 
 def _fit(
     learner: str,
-    schema: "Schema",
+    schema: Schema,
     settings: Any,
-    batches: Iterable["Rows"],
+    batches: Iterable[Rows],
     jobs: int,
     report: Callable[[str, float], None],
 ) -> Any:
@@ -141,6 +142,6 @@ def _fit(
     return model
 
 
-def _file_facts(labelled: "Labelled", schema: "Schema", started: float) -> dict[str, Any]:
+def _file_facts(labelled: Labelled, schema: Schema, started: float) -> dict[str, Any]:
     seconds = round(time.perf_counter() - started, 3)
     return labelled.counts | {"seconds": seconds, "schema": schema.to_json()}

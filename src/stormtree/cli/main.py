@@ -7,7 +7,9 @@ from typing import Any
 
 import typer
 
-from stormtree.cli import (
+from stormtree.base.errors import StormtreeError
+
+from . import (
     building,
     cluster,
     creating,
@@ -20,7 +22,6 @@ from stormtree.cli import (
     project,
     status,
 )
-from stormtree.errors import StormtreeError
 
 app = typer.Typer(
     help="Decision trees that keep learning from Kafka, on Apache Storm or in one process.",

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from stormtree.cli import options
-from stormtree.cli.tables import print_table
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from . import options
+from .tables import print_table
 
 app = typer.Typer(
     help="List, roll back, move, alter and remove models in Redis.", no_args_is_help=True
@@ -25,9 +26,9 @@ def list_models(
     as_json: options.AsJson = False,
 ) -> None:
     """Show each snapshot that can be served, with its time, rows and recent accuracy."""
-    from stormtree.environment import load_environment
-    from stormtree.store.models import connect, model_names, open_model
-    from stormtree.store.versions import versions_of
+    from stormtree.base.environment import load_environment
+    from stormtree.redis.models import connect, model_names, open_model
+    from stormtree.redis.versions import versions_of
 
     environment, found = load_environment(env), {}
     for each in [name] if name else model_names(connect(environment)):
@@ -60,8 +61,8 @@ def rollback(
     as_json: options.AsJson = False,
 ) -> None:
     """Serve an earlier version, until `resume`. Training goes on."""
-    from stormtree.store.models import open_model
-    from stormtree.store.versions import roll_back
+    from stormtree.redis.models import open_model
+    from stormtree.redis.versions import roll_back
 
     version = roll_back(open_model(name, env), version)
     words = f"{name} serves version {version} until `stormtree models resume {name}`."
@@ -71,8 +72,8 @@ def rollback(
 @app.command()
 def resume(name: options.Name, env: options.Env = None, as_json: options.AsJson = False) -> None:
     """End a rollback, and serve the newest version again."""
-    from stormtree.store import versions
-    from stormtree.store.models import open_model
+    from stormtree.redis import versions
+    from stormtree.redis.models import open_model
 
     version = versions.resume(open_model(name, env))
     words = f"{name} serves its newest version, now {version}."
@@ -84,10 +85,10 @@ def export(
     name: options.Name, file: ModelFile, env: options.Env = None, as_json: options.AsJson = False
 ) -> None:
     """Write all that a model has learned to a file, from which it can go on learning."""
-    from stormtree import model_file
-    from stormtree.store.lifecycle import export_learner
-    from stormtree.store.models import open_model
-    from stormtree.store.versions import pinned
+    from stormtree.learners import model_file
+    from stormtree.redis.lifecycle import export_learner
+    from stormtree.redis.models import open_model
+    from stormtree.redis.versions import pinned
 
     options.check_output("export to", file)
     model = open_model(name, env)
@@ -110,12 +111,13 @@ def import_model(
     as_json: options.AsJson = False,
 ) -> None:
     """Put a model file into Redis, to be served and to go on learning. NAME may be new."""
-    from stormtree import model_file
-    from stormtree.cli import creating
-    from stormtree.environment import load_environment
-    from stormtree.store import models
-    from stormtree.store.lifecycle import import_learner
-    from stormtree.store.versions import pinned
+    from stormtree.base.environment import load_environment
+    from stormtree.learners import model_file
+    from stormtree.redis import models
+    from stormtree.redis.lifecycle import import_learner
+    from stormtree.redis.versions import pinned
+
+    from . import creating
 
     environment = load_environment(env)
     client = models.connect(environment)
@@ -148,8 +150,8 @@ def columns(
     as_json: options.AsJson = False,
 ) -> None:
     """List a model's columns, or add and ignore some. What it has learned is kept."""
-    from stormtree.store.lifecycle import alter_columns
-    from stormtree.store.models import open_model
+    from stormtree.redis.lifecycle import alter_columns
+    from stormtree.redis.models import open_model
 
     model = open_model(name, env)
     if add or ignore:
@@ -171,8 +173,8 @@ def reset(
     env: options.Env = None,
 ) -> None:
     """Forget all that a model has learned. Training starts again at its topic's first row."""
-    from stormtree.store import lifecycle
-    from stormtree.store.models import open_model
+    from stormtree.redis import lifecycle
+    from stormtree.redis.models import open_model
 
     model = open_model(name, env)
     _ask(f"Forget all that {name} has learned, and all its versions?", yes)
@@ -183,8 +185,8 @@ def reset(
 @app.command()
 def delete(name: options.Name, yes: Yes = False, env: options.Env = None) -> None:
     """Remove a model from Redis. Its Kafka topics stay."""
-    from stormtree.store import lifecycle
-    from stormtree.store.models import open_model
+    from stormtree.redis import lifecycle
+    from stormtree.redis.models import open_model
 
     model = open_model(name, env)
     _ask(f"Delete {name}, with its versions and the rows that wait for labels?", yes)

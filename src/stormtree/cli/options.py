@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 if TYPE_CHECKING:
     from stormtree.data.files import DataFile
@@ -53,7 +53,7 @@ Read = Annotated[
 ]
 
 
-def open_file(path: str, read: list[str] | None) -> "DataFile":
+def open_file(path: str, read: list[str] | None) -> DataFile:
     from stormtree.data.files import DataFile
 
     return DataFile(path, pairs("--read", read))
@@ -68,19 +68,19 @@ def check_output(option: str, path: Path | None, data: str = "") -> None:
 
 
 def settings_from(learner: str, changes: list[str] | None) -> Any:
-    from stormtree.learners import preset
+    from stormtree.learners.registry import preset
 
     return preset(learner).changed(pairs("--set", changes))
 
 
 def schema_from(
-    file: "DataFile",
+    file: DataFile,
     learner: str,
     target: str | None,
     id_column: str | None,
     ignore: list[str] | None,
     types: list[str] | None,
-) -> "Schema":
+) -> Schema:
     """Infer a file's schema, and show it on stderr."""
     from stormtree.data.inference import infer_schema
 
@@ -90,7 +90,7 @@ def schema_from(
     return schema
 
 
-def schema_lines(schema: "Schema", remarks: Sequence[str] = ()) -> Iterator[str]:
+def schema_lines(schema: Schema, remarks: Sequence[str] = ()) -> Iterator[str]:
     from stormtree.data.schema import DATE_ORDERS
 
     goal = f"{schema.target} (a number)" if schema.regression else schema.target

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 _PACKAGES = Path(__file__).resolve().parents[2]
 # A wheel carries the project's files beside the packages; pyproject.toml puts them there.

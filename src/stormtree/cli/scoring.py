@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stormtree.cli import options
-from stormtree.cli.tables import print_classes
+from . import options
+from .tables import print_classes
 
 if TYPE_CHECKING:
-    from stormtree.model.scores import Errors, Scores
+    from stormtree.trees.scores import Errors, Scores
 
 Report = Annotated[
     Path | None, typer.Option(metavar="HTML", help="Also write the scores and charts to this file.")
@@ -18,7 +18,7 @@ Report = Annotated[
 
 
 def show_scores(
-    scores: "Scores | Errors",
+    scores: Scores | Errors,
     classes: list[Any],
     model: Any,
     facts: Mapping[str, Any],
@@ -40,7 +40,7 @@ def show_scores(
     if not as_json:
         print_classes(figures)
     if report:
-        from stormtree.dashboard.report import report_page
+        from stormtree.web.report import report_page
 
         page = report_page(Path(file).name, scores, figures, model, in_order)
         report.write_text(page, encoding="utf-8")

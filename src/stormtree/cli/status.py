@@ -5,16 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from stormtree.cli import options
-from stormtree.cli.inspecting import is_file
-from stormtree.cli.tables import print_classes, print_figures, print_table
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from . import options
+from .inspecting import is_file
+from .tables import print_classes, print_figures, print_table
 
 
 def status(name: options.Name, env: options.Env = None, as_json: options.AsJson = False) -> None:
     """Show what a model has learned and served, its settings, and the state of its tasks."""
-    from stormtree.store.models import open_model
-    from stormtree.store.status import status_of
+    from stormtree.redis.models import open_model
+    from stormtree.storm.status import status_of
 
     facts = status_of(open_model(name, env))
     options.report(facts, as_json)
@@ -68,13 +69,13 @@ def events(
 
 def _events(model: str, env: str | None) -> list[dict[str, Any]]:
     if is_file(model):
-        from stormtree import model_file
+        from stormtree.learners import model_file
 
         learner: Any = model_file.read(model)[0]
         if not hasattr(learner, "events"):
             raise StormtreeError(f"a {learner.settings.family} model's file keeps no events")
         return learner.events()
-    from stormtree.store.journal import events_of
-    from stormtree.store.models import open_model
+    from stormtree.redis.journal import events_of
+    from stormtree.redis.models import open_model
 
     return events_of(open_model(model, env))

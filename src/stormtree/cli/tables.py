@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from stormtree.cli.options import plain
+from .options import plain
 
 # A wider confusion matrix is left to the JSON.
 _MOST_COLUMNS = 12

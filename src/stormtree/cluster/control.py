@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from stormtree.cluster import folders, install, processes
-from stormtree.cluster.daemons import Daemon, Supervisor, ZooKeeper, all_daemons, cluster_summary
-from stormtree.cluster.folders import Progress
-from stormtree.cluster.ports import SUPERVISORS, is_listening
-from stormtree.environment import load_environment, port_offset
-from stormtree.errors import StormtreeError
+from stormtree.base import folders
+from stormtree.base.environment import load_environment, port_offset
+from stormtree.base.errors import StormtreeError
+from stormtree.base.folders import Progress
+
+from . import install, processes
+from .daemons import Daemon, Supervisor, ZooKeeper, all_daemons, cluster_summary
+from .ports import SUPERVISORS, is_listening
 
 START_SECONDS = 180
 POLL_SECONDS = 0.2

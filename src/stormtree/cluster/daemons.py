@@ -13,10 +13,12 @@ from typing import Any
 
 import psutil
 
-from stormtree.cluster import folders, java, processes, settings
-from stormtree.cluster.ports import SUPERVISORS, Ports, is_listening
-from stormtree.environment import LOOPBACK, load_environment
-from stormtree.errors import StormtreeError
+from stormtree.base import folders
+from stormtree.base.environment import LOOPBACK, load_environment
+from stormtree.base.errors import StormtreeError
+
+from . import java, processes, settings
+from .ports import SUPERVISORS, Ports, is_listening
 
 KAFKA_CLUSTER_ID = "c3Rvcm10cmVlLWxvY2FsIQ"  # any 16 bytes, in base64
 ZOOKEEPER_PACKAGE = "org.apache.storm.shade.org.apache.zookeeper"  # the copy that Storm ships

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from stormtree.cluster import folders, java, maven, versions
-from stormtree.errors import StormtreeError
+from stormtree.base import folders
+from stormtree.base.errors import StormtreeError
+
+from . import java, maven, versions
 
 CONDA_PACKAGES = [
     f"openjdk={versions.JDK}",

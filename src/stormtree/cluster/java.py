@@ -3,11 +3,12 @@
 import os
 import ssl
 import subprocess
+import warnings
 from hashlib import sha256
 from pathlib import Path
 
-from stormtree.cluster import folders
-from stormtree.errors import StormtreeError
+from stormtree.base import folders
+from stormtree.base.errors import StormtreeError
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2")
 
@@ -72,10 +73,11 @@ def _trust_options() -> list[str]:
         return []
     path = folders.cache() / f"authorities-{sha256(b''.join(certificates)).hexdigest()[:12]}.p12"
     if not path.exists():
-        entries = [
-            pkcs12.PKCS12Certificate(load_der_x509_certificate(certificate), b"%d" % number)
-            for number, certificate in enumerate(certificates)
-        ]
+        with warnings.catch_warnings(action="ignore"):  # Some old authorities have serial number 0.
+            entries = [
+                pkcs12.PKCS12Certificate(load_der_x509_certificate(certificate), b"%d" % number)
+                for number, certificate in enumerate(certificates)
+            ]
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
         partial.write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))

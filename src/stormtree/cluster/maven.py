@@ -5,7 +5,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from stormtree.cluster import folders, java, versions
+from stormtree.base import folders
+
+from . import java, versions
 
 # Later versions insist on a jar's parent POM, which mirrors do not always have for Flux.
 PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:2.8"

@@ -3,7 +3,7 @@
 import socket
 from dataclasses import dataclass
 
-from stormtree.environment import KAFKA_PORT, LOOPBACK, NIMBUS_PORT, REDIS_PORT, port_offset
+from stormtree.base.environment import KAFKA_PORT, LOOPBACK, NIMBUS_PORT, REDIS_PORT, port_offset
 
 SUPERVISORS = 4
 SLOTS_PER_SUPERVISOR = 4
@@ -19,7 +19,7 @@ class Ports:
     first_slot: int
 
     @classmethod
-    def chosen(cls) -> "Ports":
+    def chosen(cls) -> Ports:
         usual = (2181, NIMBUS_PORT, KAFKA_PORT, KAFKA_PORT + 1, REDIS_PORT, 6700)
         return cls(*(port + port_offset() for port in usual))
 

@@ -4,9 +4,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from stormtree.cluster import java
-from stormtree.cluster.ports import Ports
-from stormtree.environment import LOOPBACK, MAX_MESSAGE_BYTES
+from stormtree.base.environment import LOOPBACK, MAX_MESSAGE_BYTES
+
+from . import java
+from .ports import Ports
 
 WORKER_HEAP_MB = 512
 # Room for batches to die young; otherwise each few of them cost a full collection.

@@ -41,7 +41,7 @@ def number(cell: Any) -> float:
         return math.nan
     try:
         return float(cell)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise BadCell(f"{brief(cell)} is not a number") from None
 
 

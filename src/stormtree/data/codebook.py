@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.data import cells, dates
-from stormtree.data.rows import Rows
-from stormtree.data.schema import DATE_ORDERS, Schema, date_features
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from . import cells, dates
+from .rows import Rows
+from .schema import DATE_ORDERS, Schema, date_features
 
 MAX_CLASSES = 1_000
 TOO_MANY_CLASSES = f"more than {MAX_CLASSES:,} classes"
@@ -48,7 +49,7 @@ class Codebook:
         for (feature, codes), texts in zip(self.categories.items(), rows.categories, strict=True):
             places = rows.values[feature].astype(np.intp)
             if not all(map(str.isascii, texts)):
-                texts = [_as_it_looks(text, codes) for text in texts]
+                texts = list(map(_normalised, texts))
             if grow and len(codes) < OTHER and not all(map(codes.__contains__, texts)):
                 for place in _in_row_order(places, len(texts)):
                     if codes.setdefault(texts[place], len(codes)) == OTHER - 1:
@@ -94,7 +95,7 @@ class Codebook:
                     values.append(cell)
                 else:
                     text = cells.category(cell)
-                    values.append(text and _as_it_looks(text, self.categories[index]))
+                    values.append(text and _normalised(text))
         except cells.BadCell as error:
             raise StormtreeError(f"column {name!r}: {error}") from None
         for index, codes in self.categories.items():
@@ -122,7 +123,7 @@ class Codebook:
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Codebook":
+    def from_json(cls, stored: dict[str, Any]) -> Codebook:
         codebook = cls(Schema.from_json(stored["schema"]))
         for codes, texts in zip(codebook.categories.values(), stored["categories"], strict=True):
             codes.update((text, code) for code, text in enumerate(texts[:OTHER]))
@@ -131,9 +132,9 @@ class Codebook:
         return codebook
 
 
-def _as_it_looks(text: str, codes: dict[str, int]) -> str:
-    """Accents have two encodings, and spaces too. An older model may know either as it is."""
-    return text if text in codes else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+def _normalised(text: str) -> str:
+    """An accent or a space can be encoded in two ways, and both mean the same category."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _date_cells(name: str, cell: Any, order: str) -> dict[str, Any]:

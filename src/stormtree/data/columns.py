@@ -5,25 +5,17 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
-from stormtree.data import dates
-from stormtree.data.cells import (
-    MISSING,
-    BadCell,
-    are_categories,
-    category,
-    is_missing,
-    number,
-    spelling,
-)
-from stormtree.data.rows import Rows
-from stormtree.data.schema import CATEGORICAL, DATE_ORDERS, NUMERIC, Schema
+from . import dates
+from .cells import MISSING, BadCell, are_categories, category, is_missing, number, spelling
+from .rows import Rows
+from .schema import CATEGORICAL, DATE_ORDERS, NUMERIC, Schema
 
-Column: TypeAlias = "pa.Array | np.ndarray | Sequence[Any]"
+type Column = "pa.Array | np.ndarray | Sequence[Any]"
 # Row index -> why the row cannot be used
 Problems = dict[int, str]
 # Of a regression's target, so that sums of its squares stay finite

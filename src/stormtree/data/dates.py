@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.data.cells import BadCell, brief, number
+from .cells import BadCell, brief, number
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 FIRST, LAST = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999

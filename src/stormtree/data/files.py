@@ -7,19 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from stormtree.data import columns, dates, kinds
-from stormtree.data.columns import Problems, typed_rows
+from stormtree.base.errors import StormtreeError
 from stormtree.data.formats import open_reader
 from stormtree.data.formats.json_lines import JsonLines
 from stormtree.data.formats.options import ReadOptions
 from stormtree.data.formats.reader import Chunk
 from stormtree.data.formats.source import Source
-from stormtree.data.matching import model_names, require_columns
-from stormtree.data.numerals import COMMA, Style
-from stormtree.data.rows import Rows
-from stormtree.data.schema import CATEGORICAL, DATE, DATE_ORDERS, NUMERIC, Schema
-from stormtree.data.survey import Survey
-from stormtree.errors import StormtreeError
+
+from . import columns, dates, kinds
+from .columns import Problems, typed_rows
+from .matching import model_names, require_columns
+from .numerals import COMMA, Style
+from .rows import Rows
+from .schema import CATEGORICAL, DATE, DATE_ORDERS, NUMERIC, Schema
+from .survey import Survey
 
 __all__ = ["Chunk", "DataFile"]
 
@@ -142,7 +143,7 @@ def _iso_date(order: str, cell: Any) -> str | None:
     return dates.spelled(moment) if moment == moment else None
 
 
-def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def _one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """A thread reads the next chunk while the caller works on this one."""
     pool = ThreadPoolExecutor(1)  # Never joined: any thread may collect an abandoned generator.
     coming = pool.submit(lambda: next(items, None))

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow.csv
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 Columns = dict[str, np.ndarray]
 # Given the seed of what stays fixed, a source of chance, and each row's age in concepts

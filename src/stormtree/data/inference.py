@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from stormtree.data import kinds
-from stormtree.data.cells import is_no_value, number
-from stormtree.data.files import DataFile
+from stormtree.base.errors import StormtreeError
 from stormtree.data.formats.delimited import Delimited
-from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, Schema, usual_id
-from stormtree.data.survey import Survey
-from stormtree.errors import StormtreeError
+
+from . import kinds
+from .cells import is_no_value, number
+from .files import DataFile
+from .schema import CATEGORICAL, DATE, NUMERIC, Schema, usual_id
+from .survey import Survey
 
 MOST_NUMBERED_CLASSES = 100
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stormtree.data.rows import Rows
+from .rows import Rows
 
 
 def interleave(parts: Sequence[Rows], order: np.ndarray, categorical: Sequence[int]) -> Rows:

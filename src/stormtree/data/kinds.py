@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stormtree.data import columns, dates
-from stormtree.data.cells import BadCell, is_no_value, number
-from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC
+from . import columns, dates
+from .cells import BadCell, is_no_value, number
+from .schema import CATEGORICAL, DATE, NUMERIC
 
 SAMPLE_CELLS = 2_000
 # A column with at least this share of numbers is numeric, and its other cells are errors.
@@ -39,7 +39,7 @@ def are_plain_numbers(cells: Sequence[Any]) -> bool:
             and bool not in set(map(type, cells))
             and "_" not in _text(cells)
         )
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return False
 
 

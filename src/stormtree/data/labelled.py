@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from stormtree.data.columns import present_cells
-from stormtree.data.files import Chunk, DataFile
-from stormtree.data.rows import Rows
-from stormtree.data.schema import Schema
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from .columns import present_cells
+from .files import Chunk, DataFile
+from .rows import Rows
+from .schema import Schema
 
 
 class Labelled:

@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 
+from stormtree.base.errors import StormtreeError
 from stormtree.data.formats.delimited import Delimited
 from stormtree.data.formats.json_lines import JsonLines
 from stormtree.data.formats.reader import Reader
-from stormtree.data.schema import Schema
-from stormtree.errors import StormtreeError
+
+from .schema import Schema
 
 
 def model_names(reader: Reader, schema: Schema) -> dict[str, str]:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stormtree.data import records
-from stormtree.data.cells import MAX_TEXT, brief
-from stormtree.data.columns import Problems, cells, typed_rows
-from stormtree.data.joining import interleave
-from stormtree.data.records import BadRecord, Record
-from stormtree.data.rows import Rows
-from stormtree.data.schema import Schema
-from stormtree.scanning.layouts import layout_of, read_alike
-from stormtree.scanning.tokens import NEWLINE, find_lines
+from . import records
+from .cells import MAX_TEXT, brief
+from .columns import Problems, cells, typed_rows
+from .joining import interleave
+from .json_layouts import layout_of, read_alike
+from .json_tokens import NEWLINE, find_lines
+from .records import BadRecord, Record
+from .rows import Rows
+from .schema import Schema
 
 # The message's index in its batch, the line in the message from 1, and the reason
 Rejection = tuple[int, int, str]

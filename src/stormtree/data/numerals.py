@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from stormtree.data import columns, kinds
-from stormtree.data.cells import BadCell, brief
+from . import columns, kinds
+from .cells import BadCell, brief
 
 POINT, COMMA = ".", ","
 

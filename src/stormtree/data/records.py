@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from stormtree.data.cells import brief
+from .cells import brief
 
 MAX_NESTING = 32
 
@@ -40,7 +40,7 @@ def _from_lenient_json(line: bytes, error: orjson.JSONDecodeError) -> Any:
             record = json.loads(line)
             orjson.dumps(record)  # refuses text that is not valid Unicode
             return record
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             pass
     raise BadRecord(f"invalid JSON: {error.msg} (at character {error.pos + 1})")
 

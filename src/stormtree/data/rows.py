@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.data.schema import Schema
+from .schema import Schema
 
 
 @dataclass
@@ -25,12 +25,12 @@ class Rows:
     def labelled(self) -> np.ndarray:
         return has_label(self.labels)
 
-    def narrowed(self, schema: Schema) -> "Rows":
+    def narrowed(self, schema: Schema) -> Rows:
         """For a model from before the last columns were added."""
         values, categories = self.values[: len(schema.features)], len(schema.categorical)
         return replace(self, values=values, categories=self.categories[:categories])
 
-    def select(self, keep: np.ndarray) -> "Rows":
+    def select(self, keep: np.ndarray) -> Rows:
         if keep.all():
             return self
         return replace(self, values=self.values.compress(keep, axis=1), labels=self.labels[keep])

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.data.columns import typed_rows
-from stormtree.data.rows import Rows
-from stormtree.data.schema import Schema, usual_id
-from stormtree.data.tables import as_column, kind_of, split_columns
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from .columns import typed_rows
+from .rows import Rows
+from .schema import Schema, usual_id
+from .tables import as_column, kind_of, split_columns
 
 MAX_WEIGHT = 1e12
 _BLOCK_CELLS = 32_768

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 NUMERIC = "numeric"
 CATEGORICAL = "categorical"
@@ -47,7 +47,7 @@ class Schema:
         if len(self.kinds) != len(self.features) or set(self.kinds) - {NUMERIC, CATEGORICAL}:
             raise StormtreeError(f"each feature must be {NUMERIC} or {CATEGORICAL}")
 
-    def with_columns(self, types: Mapping[str, str]) -> "Schema":
+    def with_columns(self, types: Mapping[str, str]) -> Schema:
         """A copy that also learns from these columns."""
         dates = {name: kind for name, kind in types.items() if kind in DATE_ORDERS}
         added = [
@@ -61,7 +61,7 @@ class Schema:
         kinds = (*self.kinds, *(kind for _, kind in added))
         return replace(self, features=features, kinds=kinds, dates=(*self.dates, *dates.items()))
 
-    def altered(self, add: Mapping[str, str], ignore: Collection[str]) -> "Schema":
+    def altered(self, add: Mapping[str, str], ignore: Collection[str]) -> Schema:
         """A copy whose features keep their places, so that a model can go on with it."""
         for name in (*add, *ignore):
             if name in (self.target, self.id):
@@ -127,7 +127,7 @@ class Schema:
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Schema":
+    def from_json(cls, stored: dict[str, Any]) -> Schema:
         features = stored["features"]
         return cls(
             tuple(features),
@@ -136,6 +136,6 @@ class Schema:
             stored["id"],
             tuple(stored["ignored"]),
             tuple(stored["order"]),
-            stored.get("regression", False),
-            tuple(stored.get("dates", {}).items()),
+            stored["regression"],
+            tuple(stored["dates"].items()),
         )

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
-from stormtree.data import columns, dates, kinds
-from stormtree.data.cells import is_no_value
+from stormtree.base.errors import StormtreeError
 from stormtree.data.formats.delimited import Delimited
 from stormtree.data.formats.reader import Chunk, Reader
-from stormtree.data.numerals import COMMA, POINT, Evidence, Style, common_unit, evidence_of
-from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
-from stormtree.errors import StormtreeError
+
+from . import columns, dates, kinds
+from .cells import is_no_value
+from .numerals import COMMA, POINT, Evidence, Style, common_unit, evidence_of
+from .schema import CATEGORICAL, DATE, NUMERIC, TEXT
 
 # Of all columns together, so that a wide file takes little time and memory
 _MOST_CELLS = 1_000_000

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stormtree.data import columns, records
-from stormtree.data.kinds import SAMPLE_CELLS, date_types, kind_of_text
-from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from . import columns, records
+from .kinds import SAMPLE_CELLS, date_types, kind_of_text
+from .schema import CATEGORICAL, DATE, NUMERIC
 
 
 def split_columns(table: Any) -> tuple[list[str] | None, list[Any]]:
@@ -42,7 +43,7 @@ def as_column(column: Any) -> Any:
     if hasattr(column, "iloc"):
         try:
             column = pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # mixed types
+        except pa.ArrowException, OverflowError:  # mixed types
             return column.astype(object).where(column.notna(), None).tolist()
     elif hasattr(column, "__arrow_c_stream__"):
         column = pa.chunked_array(column)

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-from stormtree import model_file
+from stormtree.learners import model_file
 
 _HOMES = {
     "PHTClassifier": "pht",

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import asdict, fields
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
-from stormtree import model_file
+from stormtree.base.errors import StormtreeError
 from stormtree.data import cells
 from stormtree.data.rows import Rows
 from stormtree.data.samples import Samples, checked_weights
 from stormtree.data.schema import date_features
-from stormtree.errors import StormtreeError
-from stormtree.learners import preset
-from stormtree.model.explain import rules
-from stormtree.model.importance import importances
+from stormtree.learners import model_file
+from stormtree.learners.registry import preset
+from stormtree.trees.explain import rules
+from stormtree.trees.importance import importances
 
 # Classes may be called 0.5 and 1.5, but not this many of them
 _MOST_NAMED = 20
@@ -68,7 +68,10 @@ class Estimator(BaseEstimator):
 
     @classmethod
     def _around(cls, model: Any, notes: dict[str, Any]) -> Self:
-        estimator = cls(**asdict(model.settings))
+        names = signature(cls).parameters
+        estimator = cls(
+            **{key: value for key, value in vars(model.settings).items() if key in names}
+        )
         estimator._adopt(model)
         estimator._declared = notes.get("declared", [])
         return estimator
@@ -83,7 +86,7 @@ class Estimator(BaseEstimator):
 
     def _settings(self) -> Any:
         defaults = preset(self.learner)
-        given = {setting.name: getattr(self, setting.name) for setting in fields(defaults)}
+        given = {name: getattr(self, name, None) for name in vars(defaults)}
         return defaults.changed({name: value for name, value in given.items() if value is not None})
 
     def _threads(self) -> int:

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stormtree.estimators.stream import StreamClassifier, StreamEstimator, StreamRegressor
+from .stream import StreamClassifier, StreamEstimator, StreamRegressor
 
 
 class _Forest(StreamEstimator):

@@ -3,8 +3,9 @@ from typing import Any, cast
 
 from sklearn.utils.validation import check_is_fitted
 
-from stormtree.estimators.stream import StreamClassifier
-from stormtree.pht.learner import Learner
+from stormtree.learners.pht.learner import Learner
+
+from .stream import StreamClassifier
 
 
 class PHTClassifier(StreamClassifier):
@@ -28,7 +29,6 @@ class PHTClassifier(StreamClassifier):
         learner: str = "pht",
         *,
         windowsize: int | None = None,
-        pnum: int | None = None,
         nmin: int | None = None,
         checkinterval: int | None = None,
         validityinterval: int | None = None,

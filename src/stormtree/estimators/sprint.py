@@ -3,9 +3,10 @@ from typing import Any, Self
 import numpy as np
 
 from stormtree.data.samples import Samples
-from stormtree.estimators.base import Classifier
-from stormtree.model.voting import leaves_of
-from stormtree.sprint.learner import Learner
+from stormtree.learners.sprint.learner import Learner
+from stormtree.trees.voting import leaves_of
+
+from .base import Classifier
 
 
 class SprintClassifier(Classifier):

@@ -6,15 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from stormtree.base.errors import StormtreeError
 from stormtree.data import cells
 from stormtree.data.records import flatten
 from stormtree.data.rows import Rows
 from stormtree.data.samples import Samples, checked_weights
 from stormtree.data.schema import Schema
-from stormtree.errors import StormtreeError
-from stormtree.estimators.base import Classifier, Estimator, Regressor
-from stormtree.learners import StreamModel, learner_class
-from stormtree.prequential import Prequential
+from stormtree.learners.contract import StreamModel
+from stormtree.learners.prequential import Prequential
+from stormtree.learners.registry import learner_class
+
+from .base import Classifier, Estimator, Regressor
 
 
 class StreamEstimator(Estimator):

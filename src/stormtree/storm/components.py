@@ -14,12 +14,13 @@ import streamparse
 from pystorm.exceptions import StormWentAwayError
 from streamparse.dsl.component import ShellComponentSpec
 
-from stormtree.environment import Environment
-from stormtree.errors import StormtreeError
-from stormtree.storm.launch import script_for
-from stormtree.storm.load import BusyMeter
-from stormtree.storm.pipe import open_pipe
-from stormtree.storm.topology import model_name
+from stormtree.base.environment import Environment
+from stormtree.base.errors import StormtreeError
+
+from .launch import script_for
+from .load import BusyMeter
+from .pipe import open_pipe
+from .topology import model_name
 
 PULSE_SECONDS = 2.0
 
@@ -107,7 +108,7 @@ class Task(pystorm.Component):
                 except Exception as error:
                     self.recover(error)
                     self._end_turn()
-        except (StormWentAwayError, KeyboardInterrupt):
+        except StormWentAwayError, KeyboardInterrupt:
             os._exit(2)
         except Exception as error:
             self._die(error)

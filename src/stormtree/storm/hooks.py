@@ -14,17 +14,18 @@ from typing import Any
 
 from streamparse.util import get_nimbus_host_port
 
-from stormtree.credentials import refuse_password_in
-from stormtree.environment import LOCAL, Environment, environment_of
-from stormtree.errors import StormtreeError
-from stormtree.store import activity
-from stormtree.store.claiming import claimed
-from stormtree.store.fitness import check_redis
-from stormtree.store.models import StoredModel, open_model
-from stormtree.storm import nimbus
-from stormtree.storm.topology import CONFIG, JOB_OPTION, LEARNER_OPTION, MODEL_OPTION, model_name
-from stormtree.transport import clients
-from stormtree.transport.destinations import destination
+from stormtree.base.credentials import refuse_password_in
+from stormtree.base.environment import LOCAL, Environment, environment_of
+from stormtree.base.errors import StormtreeError
+from stormtree.jobs.serving.destinations import destination
+from stormtree.kafka import clients
+from stormtree.redis import activity
+from stormtree.redis.claiming import claimed
+from stormtree.redis.health import check_redis
+from stormtree.redis.models import StoredModel, open_model
+
+from . import nimbus
+from .topology import CONFIG, JOB_OPTION, LEARNER_OPTION, MODEL_OPTION, model_name
 
 WAIT_OPTION = "stormtree.wait"
 _WAIT_SECONDS = 600

@@ -14,9 +14,10 @@ from thriftpy2.protocol import TBinaryProtocolFactory
 from thriftpy2.thrift import TClient, TException
 from thriftpy2.transport import TFramedTransportFactory, TSocket, TTransportException
 
-from stormtree.cluster import folders
-from stormtree.environment import LOCAL, Environment
-from stormtree.storm.topology import MODEL_OPTION
+from stormtree.base import folders
+from stormtree.base.environment import LOCAL, Environment
+
+from .topology import MODEL_OPTION
 
 TIMEOUT_SECONDS, SSH_TIMEOUT_SECONDS = 3, 30
 SAME_FAILURE_SECONDS = 5

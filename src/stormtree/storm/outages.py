@@ -3,8 +3,8 @@
 import redis
 from kafka.errors import KafkaError
 
-from stormtree.environment import Environment
-from stormtree.errors import StormtreeError
+from stormtree.base.environment import Environment
+from stormtree.base.errors import StormtreeError
 
 
 def is_outage(error: BaseException | None) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from streamparse.thrift import GlobalStreamId
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 MODEL_OPTION = "stormtree.model"
 JOB_OPTION = "stormtree.job"

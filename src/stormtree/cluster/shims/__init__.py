@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Callable
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 
 def report(message: str) -> None:

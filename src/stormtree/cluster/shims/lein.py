@@ -14,9 +14,11 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from stormtree.cluster import folders, install, java, maven, versions
-from stormtree.cluster.shims import command, report
-from stormtree.errors import StormtreeError
+from stormtree.base import folders
+from stormtree.base.errors import StormtreeError
+from stormtree.cluster import install, java, maven, versions
+
+from . import command, report
 
 # As project.clj and sparse name them
 PROJECT = Path("project.clj")

@@ -2,9 +2,11 @@
 
 import os
 
-from stormtree.cluster import folders, install
+from stormtree.base import folders
+from stormtree.cluster import install
 from stormtree.cluster.ports import Ports
-from stormtree.cluster.shims import command, report
+
+from . import command, report
 
 
 @command

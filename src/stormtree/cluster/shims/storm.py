@@ -15,10 +15,12 @@ from pathlib import Path
 
 import psutil
 
-from stormtree.cluster import folders, install, java, processes, settings, versions
-from stormtree.cluster.shims import command, report
-from stormtree.environment import LOOPBACK
-from stormtree.errors import StormtreeError
+from stormtree.base import folders
+from stormtree.base.environment import LOOPBACK
+from stormtree.base.errors import StormtreeError
+from stormtree.cluster import install, java, processes, settings, versions
+
+from . import command, report
 
 FLUX = "org.apache.storm.flux.Flux"
 HEAP_MB = 1024

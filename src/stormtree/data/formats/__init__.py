@@ -2,14 +2,15 @@
 
 import re
 
-from stormtree.data.formats.arff import Arff
-from stormtree.data.formats.delimited import Delimited
-from stormtree.data.formats.json_lines import JsonLines
-from stormtree.data.formats.options import ReadOptions
-from stormtree.data.formats.parquet import Parquet
-from stormtree.data.formats.reader import Reader
-from stormtree.data.formats.source import Source
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from .arff import Arff
+from .delimited import Delimited
+from .json_lines import JsonLines
+from .options import ReadOptions
+from .parquet import Parquet
+from .reader import Reader
+from .source import Source
 
 _ARFF = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _JSON_ARRAY = re.compile(rb"\s*\[\s*[{\[]")

@@ -6,13 +6,14 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from stormtree.base.errors import StormtreeError
 from stormtree.data import columns
 from stormtree.data.cells import BadCell, brief, category
-from stormtree.data.formats.options import ReadOptions
-from stormtree.data.formats.reader import MAX_COLUMNS, Chunk, Reader, split_cells
-from stormtree.data.formats.source import Source
 from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
-from stormtree.errors import StormtreeError
+
+from .options import ReadOptions
+from .reader import MAX_COLUMNS, Chunk, Reader, split_cells
+from .source import Source
 
 _MAX_HEADER_BYTES = 32 << 20
 # As in Weka, a comma is white space. A quote that is never closed is a token of its own.
@@ -193,5 +194,5 @@ def _strptime_format(pattern: str) -> str:
 def _date(form: str, cell: str) -> str | None:
     try:
         return None if cell == "?" else datetime.strptime(cell, form).isoformat()
-    except (ValueError, re.error):
+    except ValueError, re.error:
         raise BadCell(f"{brief(cell)} does not fit the date's pattern") from None

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from stormtree.data.formats.layout import FirstRow, csv_reader, find_layout
-from stormtree.data.formats.options import ReadOptions
-from stormtree.data.formats.reader import Chunk, Reader, split_cells
-from stormtree.data.formats.source import MAX_ROW_BYTES, NOT_TEXT, Source, after_last_line
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
+
+from .layout import FirstRow, csv_reader, find_layout
+from .options import ReadOptions
+from .reader import Chunk, Reader, split_cells
+from .source import MAX_ROW_BYTES, NOT_TEXT, Source, after_last_line
 
 _OPEN_QUOTE = "a quote is not closed. If quotes are plain text here, give --read quotes=no"
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import chain
 
 from stormtree.data import records
-from stormtree.data.formats.options import ReadOptions
-from stormtree.data.formats.reader import CHUNK_CELLS, Chunk, Reader
-from stormtree.data.formats.source import Block, Source
+
+from .options import ReadOptions
+from .reader import CHUNK_CELLS, Chunk, Reader
+from .source import Block, Source
 
 
 class JsonLines(Reader):

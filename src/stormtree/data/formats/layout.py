@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from stormtree.data import dates, kinds, numerals
 from stormtree.data.cells import is_no_value
-from stormtree.data.formats.options import ReadOptions
-from stormtree.data.formats.source import MAX_ROW_BYTES
+
+from .options import ReadOptions
+from .source import MAX_ROW_BYTES
 
 # In case of a tie, the first. Commas come last, as they are also found inside numbers.
 _DELIMITERS = "\t;|,"

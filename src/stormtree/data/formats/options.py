@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -59,7 +59,7 @@ class ReadOptions:
     encoding: str = "utf-8"
 
     @classmethod
-    def parse(cls, texts: Mapping[str, str]) -> "ReadOptions":
+    def parse(cls, texts: Mapping[str, str]) -> ReadOptions:
         values = {}
         for key, text in texts.items():
             if key not in _KEYS:
@@ -67,6 +67,6 @@ class ReadOptions:
             wanted, parse = _KEYS[key]
             try:
                 values[key] = parse(text)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 raise StormtreeError(f"--read {key} takes {wanted}, not {text!r}") from None
         return cls(**values)

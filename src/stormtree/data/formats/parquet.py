@@ -7,11 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from stormtree.data.formats.options import ReadOptions
-from stormtree.data.formats.reader import Chunk, Reader
-from stormtree.data.formats.source import Source
+from stormtree.base.errors import StormtreeError
 from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
-from stormtree.errors import StormtreeError
+
+from .options import ReadOptions
+from .reader import Chunk, Reader
+from .source import Source
 
 _CHUNK_CELLS = 1_000_000
 _CHUNK_BYTES = 16 << 20

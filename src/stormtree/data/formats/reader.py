@@ -9,10 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from stormtree.data.formats.options import ReadOptions
-from stormtree.data.formats.source import Source
+from stormtree.base.errors import StormtreeError
 from stormtree.data.schema import MAX_FEATURES
-from stormtree.errors import StormtreeError
+
+from .options import ReadOptions
+from .source import Source
 
 MAX_COLUMNS = 2 * MAX_FEATURES
 # Of a chunk whose cells are Python objects

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from stormtree.errors import StormtreeError
+from stormtree.base.errors import StormtreeError
 
 MAX_ROW_BYTES = 8 << 20
 BLOCK_BYTES = 2 << 20

@@ -1,0 +1,92 @@
+"""Brings whatever an earlier release stored to today's format. No other module knows the old ones.
+
+Format 1 had only P-HT, and no dates, late labels, served scores or rules in SQL tables.
+Format 2 had other names for some parts, and could hold categories that were not normalised.
+"""
+
+import unicodedata
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .errors import StormtreeError
+
+FORMAT = 3
+
+_FOREST_PARTS = {"stand": "ensemble", "memory": "history", "order": "request"}
+_NODE_FIELDS = {"lane": "role"}
+
+
+def upgrade_parts(parts: Any, version: int) -> Any:
+    """Upgrade the content of a model file, or a chunk of a checkpoint or snapshot."""
+    if version == FORMAT or not isinstance(parts, dict):
+        return parts
+    if "trainer" in parts:
+        return parts | {"trainer": upgrade_parts(parts["trainer"], version)}
+    if "codebook" not in parts:
+        return parts
+    parts = parts | {"codebook": upgrade_codebook(parts["codebook"])}
+    if "stand" in parts:
+        return {_FOREST_PARTS.get(name, name): part for name, part in parts.items()}
+    arrays = parts["arrays"]
+    if "nodes" not in arrays:  # It is a finished tree, not a P-HT that goes on learning.
+        return parts | {"arrays": {"roots": np.zeros(1, np.int32), "votes": np.ones(1)} | arrays}
+    fields = [(_NODE_FIELDS.get(name, name), *rest) for name, *rest in arrays["nodes"].dtype.descr]
+    return {"events": []} | parts | {"arrays": arrays | {"nodes": arrays["nodes"].view(fields)}}
+
+
+def upgrade_codebook(codebook: dict[str, Any]) -> dict[str, Any]:
+    categories = list(map(_normalised, codebook["categories"]))
+    return codebook | {"schema": _upgrade_schema(codebook["schema"]), "categories": categories}
+
+
+def upgrade_definition(definition: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade the value of a model's own Redis key."""
+    schema = _upgrade_schema(definition["schema"])
+    return {"learner": "pht", "serving": {}} | definition | {"schema": schema}
+
+
+def upgrade_topics(version: int, create_joined_topic: Callable[[], Any]) -> None:
+    """A model that began in format 1 may lack the topic for rows that have met their labels."""
+    if version < FORMAT:
+        create_joined_topic()
+
+
+def upgrade_served_scores(trend: Any, totals: Mapping[str, int]) -> None:
+    """Format 1 kept only totals of scored rows and hits. Add those that the `Trend` lacks."""
+    if "hits" in totals and totals["rows_scored"] > trend.rows:
+        trend.rows = totals["rows_scored"]
+        trend.add(np.zeros(0))  # This makes room for the new number of rows.
+        trend.sums[0] += totals["hits"] - trend.sums.sum()
+
+
+def upgrade_table(engine: Any, table: Any) -> None:
+    """Add the column for rules to an SQL table of answers."""
+    import sqlalchemy as sql
+
+    if "rule" in {column["name"] for column in sql.inspect(engine).get_columns(table.name)}:
+        return
+    column = sql.schema.CreateColumn(table.c.rule).compile(engine)
+    statement = f"ALTER TABLE {engine.dialect.identifier_preparer.format_table(table)} ADD {column}"
+    try:
+        with engine.begin() as connection:
+            connection.exec_driver_sql(statement)
+    except sql.exc.DatabaseError as error:
+        raise StormtreeError(f"the table of answers needs `{statement}`: {error.orig}") from error
+
+
+def _upgrade_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"regression": False, "dates": {}} | schema
+
+
+def _normalised(texts: list[str]) -> list[str]:
+    """Respell a column's categories as rows now spell them. Each keeps its code."""
+    taken, spellings = set(texts), []
+    for code, text in enumerate(texts):
+        normal = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+        if normal != text and normal in taken:  # Rows now go to the other spelling's code.
+            normal = f"{normal} (spelling {code})"
+        taken.add(normal)
+        spellings.append(normal)
+    return spellings

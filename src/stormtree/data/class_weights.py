@@ -1,0 +1,68 @@
+"""The setting that makes some classes count for more, for any learner that takes it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from stormtree.base.errors import StormtreeError
+from stormtree.base.settings import BaseSettings
+
+from .cells import BadCell, category
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from .codebook import Codebook
+
+_LEAST, _MOST = 1e-6, 1e6
+
+
+@dataclass(frozen=True)
+class WeightedSettings(BaseSettings):
+    # As in "fraud:100,refund:5". A class that is not named has the weight 1.
+    classweights: str = ""
+
+    def parse(self, name: str, value: Any) -> Any:
+        if name.lower() != "classweights":
+            return super().parse(name, value)
+        if isinstance(value, Mapping):
+            value = ",".join(f"{label}:{weight}" for label, weight in value.items())
+        named_weights(str(value))
+        return str(value).strip()
+
+
+@lru_cache(maxsize=64)
+def named_weights(text: str) -> Mapping[str, float]:
+    """Each weight under its class's key. A class's name may itself hold commas and colons."""
+    weights, pending = {}, ""
+    for part in text.split(",") if text.strip() else ():
+        label, _, number = (pending := pending + part).rpartition(":")
+        try:
+            key, weight = category(label), float(number)
+        except BadCell, ValueError:
+            pending += ","
+            continue
+        if key is None or not _LEAST <= weight <= _MOST:
+            break
+        weights[key], pending = weight, ""
+    if pending:
+        raise StormtreeError(
+            f"classweights must be like fraud:100,refund:5, with weights from {_LEAST:g} to "
+            f"{_MOST:,.0f}, not {text!r:.60}"
+        )
+    return weights
+
+
+def weights_by_class(text: str, codebook: Codebook) -> np.ndarray:
+    """The weight of each class code; empty if the setting is."""
+    import numpy as np
+
+    named = named_weights(text)
+    return np.array([named.get(str(key), 1.0) for key in codebook.class_keys()] if named else [])
+
+
+def unseen_classes(text: str, codebook: Codebook) -> dict[str, str]:
+    """A line for a model's summary, since a misspelled class would silently change nothing."""
+    unseen = named_weights(text).keys() - codebook.class_keys()
+    return {"weighted_but_unseen": ", ".join(sorted(unseen))} if unseen else {}

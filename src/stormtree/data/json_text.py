@@ -1,0 +1,56 @@
+"""JSON lines that are put together a column at a time. A dict for each row takes far longer."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# The same text in every row, or a text for each
+type Piece = bytes | pa.Array
+
+
+def numbers(values: np.ndarray) -> pa.Array:
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
+    ends = np.append(commas, len(text) - 1)[: len(values)] - np.arange(1, len(values) + 1)
+    return _array(text.translate(None, b"[,]"), ends)
+
+
+def cells(values: Iterable[Any], places: np.ndarray | None = None) -> pa.Array:
+    """Each value as JSON or, with `places`, the value at each place."""
+    return texts(list(map(orjson.dumps, values)), places)
+
+
+def texts(items: Sequence[bytes], places: np.ndarray | None = None) -> pa.Array:
+    found = _array(b"".join(items), np.fromiter(map(len, items), np.int64, len(items)).cumsum())
+    if places is None:
+        return found
+    indices = pa.py_buffer(places.astype(np.int64))
+    return found.take(pa.Array.from_buffers(pa.int64(), len(places), [None, indices]))
+
+
+def fields(columns: Iterable[tuple[str, Sequence[Piece]]]) -> list[Piece]:
+    """The pieces of an object, from each field's name and the pieces of its value."""
+    pieces: list[Piece] = [b"{"]
+    for name, value in columns:
+        pieces += b"," * (len(pieces) > 1) + orjson.dumps(name) + b":", *value
+    return [*pieces, b"}"]
+
+
+def lines(pieces: Iterable[Piece], rows: int) -> tuple[bytes, np.ndarray]:
+    """The text, with a line break after each row, and where each row ends."""
+    parts = [*pieces, texts([b"\n"], np.zeros(rows)), b""]  # The last is Arrow's separator.
+    fixed = iter(texts([part for part in parts if isinstance(part, bytes)]))
+    parts = [next(fixed) if isinstance(part, bytes) else part for part in parts]
+    _, offsets, letters = pc.binary_join_element_wise(*parts).buffers()
+    ends = np.frombuffer(offsets, np.int64, rows + 1)
+    return letters[: ends[-1]].to_pybytes(), ends[1:]
+
+
+def _array(text: bytes, ends: np.ndarray) -> pa.Array:
+    # From buffers, since `pa.array` would import pandas.
+    buffers = [None, pa.py_buffer(np.append(0, ends).astype(np.int64)), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), len(ends), buffers)

@@ -1,0 +1,1 @@
+"""What runs on a stream: training, serving, feeding and status. Nothing here knows Storm."""

@@ -1,0 +1,1 @@
+"""Answering rows, writing the answers, joining late labels and scoring what was served."""

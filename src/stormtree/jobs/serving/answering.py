@@ -1,0 +1,102 @@
+"""What answers rows just now: the snapshot that is served, under the serving settings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stormtree.base.errors import StormtreeError
+from stormtree.data.messages import parse
+from stormtree.data.rows import Rows
+from stormtree.kafka.batches import Origin, position_key
+from stormtree.redis.models import SERVING, TRAINING, StoredModel
+from stormtree.redis.tuning import class_weights_of, read_serving_tuning, values_of
+from stormtree.redis.versions import served_snapshot, served_version
+from stormtree.trees.explain import rules
+from stormtree.trees.predictor import Predictor
+from stormtree.trees.scores import MOST_RANKED_CLASSES
+
+from .answers import Written
+from .labels import read_labels, row_entries, rows_to_keep
+from .predictions import Verdicts, write_answers
+from .thresholds import choose, positive_class
+
+
+class Answering:
+    def __init__(self, model: StoredModel) -> None:
+        self._model, self._tuning = model, model.record(SERVING).get("tuning", {})
+        self.version = 0
+        self._predictor: Predictor | None = None
+        self._rules: Mapping[int, str] = {}
+        self._learned_to: dict[str, int] = {}  # The snapshot knows no row from these offsets on.
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Follow new versions, rollbacks and the live settings."""
+        model = self._model
+        self._tuning = read_serving_tuning(model, self._tuning)
+        settings = self._settings = model.serving.changed(values_of(self._tuning))
+        if served_version(model) not in (0, self.version):
+            version, snapshot = served_snapshot(model)
+            model.check_columns(snapshot.codebook.schema, or_fewer=True)
+            self.version, self._predictor = version, snapshot
+            self._rules, self._learned_to = {}, model.record(TRAINING).get("offsets", {})
+            # Loads the one kernel that this predictor needs, before a row has to wait for it.
+            snapshot.answer_values(np.zeros((len(model.schema.features), 2)))
+        predictor, positive = self._predictor, None
+        facts: dict[str, Any] = {"version": self.version}
+        if predictor and settings.threshold is not None and not model.schema.regression:
+            try:
+                positive = positive_class(predictor, settings.positive, class_weights_of(model))
+                facts["positive"] = predictor.codebook.classes[positive]
+            except StormtreeError as error:
+                facts["problem"] = f"The threshold is not in force: {error}."
+        self._positive, self.facts = positive, facts
+
+    def take(self, origin: Origin, messages: Sequence[Any]) -> tuple[Written, dict[str, Any]]:
+        """A batch of rows or of labels: what is to be written, and what `Evaluation` takes."""
+        model = self._model
+        if origin.topic != model.topics["classify"]:
+            ids, entries, rejections = read_labels(messages, model.schema, model.form)
+            facts = {"origin": origin, "rejected": len(rejections), "labels": (ids, entries)}
+            return Written(origin, None, rejections), facts
+        parsed = parse(messages, model.schema, model.form, training=False)
+        labelled = unseen = parsed.rows.labelled
+        if first_unseen := self._learned_to.get(position_key(origin.topic, origin.partition)):
+            unseen = labelled & (np.array(origin.offsets)[parsed.places[:, 0]] >= first_unseen)
+        verdicts, scored = self._answer(parsed.rows, unseen)
+        # A topic that feeds training too has already taught the rows that carry a label.
+        wanted = ~labelled | (origin.topic != model.topics["train"])
+        kept = rows_to_keep(messages, parsed, model.form, wanted & (self._settings.labelwait > 0))
+        answers = write_answers(origin, parsed.places, parsed.ids, verdicts, self.version)
+        lines = answers.lines() if kept.rows else []
+        to_score = (~labelled & (self.version > 0)).tolist()
+        served = [lines[row] if to_score[row] else b"" for row in kept.rows]
+        return Written(origin, answers, parsed.rejections), {
+            "origin": origin,
+            "answered": len(parsed.rows),
+            "rejected": len(parsed.rejections),
+            "unknown_fields": parsed.unknown_fields,
+            "too_large": kept.too_large,
+            "scored": scored,
+            "rows": (kept.ids, row_entries(served, kept.lines)),
+        }
+
+    def _answer(self, rows: Rows, scored: np.ndarray) -> tuple[Verdicts, Any]:
+        """What to answer, and the arguments of `Scoreboard.add` if any row is `scored`."""
+        if (predictor := self._predictor) is None:
+            return Verdicts(None, [], np.empty((len(rows), 0))), None
+        shares, leaves = predictor.answer(rows.narrowed(predictor.codebook.schema))
+        classes = predictor.codebook.classes
+        if self._model.schema.regression:
+            guesses, verdicts = shares[:, 0], Verdicts(shares[:, 0])
+        else:
+            guesses = choose(shares, self._settings.threshold, self._positive)
+            verdicts = Verdicts(guesses, classes, shares)
+        if self._settings.explain == "on":
+            self._rules = self._rules or rules(predictor, complete=True)
+            verdicts = verdicts._replace(rules=list(map(self._rules.__getitem__, leaves.tolist())))
+        if not scored.any():
+            return verdicts, None
+        ranked = shares[scored] if len(classes) <= MOST_RANKED_CLASSES else None
+        return verdicts, (classes, guesses[scored], ranked, rows.classes, rows.labels[scored])

@@ -1,0 +1,55 @@
+"""What a model says of a batch of rows, and its JSON."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from stormtree.data import json_text
+from stormtree.data.json_text import Piece
+from stormtree.kafka.batches import Origin
+from stormtree.trees.scores import class_name
+
+from .answers import Answers
+
+
+class Verdicts(NamedTuple):
+    guesses: np.ndarray | None  # places among the classes, or numbers; None if there is no model
+    classes: Sequence[Any] = ()
+    shares: np.ndarray | None = None  # None for a regression
+    rules: list[str] | None = None
+
+
+def write_answers(
+    origin: Origin, places: np.ndarray, ids: list[Any], verdicts: Verdicts, version: int
+) -> Answers:
+    guesses, classes, shares, rules = verdicts
+    answer: dict[str, list[Piece]] = {"id": _ids(origin, places, ids), "prediction": [b"null"]}
+    if guesses is not None:
+        answer["prediction"] = [
+            json_text.numbers(guesses) if shares is None else json_text.cells(classes, guesses)
+        ]
+    if shares is not None:
+        columns = ([json_text.numbers(line)] for line in shares.T.astype(np.float64, order="C"))
+        named = zip(map(class_name, classes), columns, strict=False)
+        answer["probabilities"] = json_text.fields(named)
+    answer["version"] = [b"%d" % version]
+    if rules is not None:
+        answer["rule"] = [json_text.cells(rules)]
+    return Answers(places, *json_text.lines(json_text.fields(answer.items()), len(places)))
+
+
+def _ids(origin: Origin, places: np.ndarray, ids: list[Any]) -> list[Piece]:
+    """A row that has no id is called by its place."""
+    if not (absent := ids.count(None)):
+        return [json_text.cells(ids)]
+    if absent < len(ids):
+        filled = (
+            f"{origin.name(message)}:{line}" if row_id is None else row_id
+            for row_id, (message, line) in zip(ids, places.tolist(), strict=True)
+        )
+        return [json_text.cells(filled)]
+    opening = orjson.dumps(f"{origin.topic}:{origin.partition}:")[:-1]
+    offsets = np.array(origin.offsets)[places[:, 0]]
+    return [opening, json_text.numbers(offsets), b":", json_text.numbers(places[:, 1]), b'"']

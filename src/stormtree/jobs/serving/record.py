@@ -1,0 +1,27 @@
+"""Reading what the classify topology has committed. `evaluation` writes it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from stormtree.base.migrations import upgrade_served_scores
+from stormtree.redis.chunks import Chunks
+from stormtree.redis.models import SERVING, StoredModel
+
+from .scoreboard import Scoreboard
+
+
+def chunks_in(record: Mapping[str, Any]) -> list[str]:
+    single = [record[part] for part in ("scores", "journal", "joined") if part in record]
+    return single + [chunk for chunk, _ in record.get("waiting", [])]
+
+
+def read_scoreboard(model: StoredModel, record: Mapping[str, Any]) -> Scoreboard:
+    parts = Chunks(model, SERVING).read(record["scores"]) if "scores" in record else None
+    scoreboard = Scoreboard(model.schema, parts)
+    upgrade_served_scores(scoreboard.scores.trend, record.get("totals", {}))
+    return scoreboard
+
+
+def joined_messages(model: StoredModel, record: Mapping[str, Any]) -> list[bytes]:
+    """The joined rows that this commit owes the trainer."""
+    return Chunks(model, SERVING).read(record["joined"]) if "joined" in record else []

@@ -1,0 +1,63 @@
+"""The scores of what was served. Versions may code classes differently, so it has its own codes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from stormtree.data.codebook import Codebook
+from stormtree.data.schema import Schema
+from stormtree.trees.scores import MOST_RANKED_CLASSES, scores_for
+
+
+class Scoreboard:
+    def __init__(self, schema: Schema, parts: Mapping[str, Any] | None = None) -> None:
+        self.scores, self._codebook = scores_for(schema), Codebook(schema)
+        if parts:
+            self.scores.restore(parts["scores"])
+            self._codes(parts["classes"])
+
+    def add(
+        self,
+        classes: Sequence[Any],
+        guesses: np.ndarray,
+        shares: np.ndarray | None,
+        label_classes: Sequence[Any],
+        labels: np.ndarray,
+    ) -> None:
+        """`guesses` and `shares` go by `classes`, and `labels` by theirs."""
+        if self._codebook.schema.regression:
+            self.scores.add(guesses, labels)
+            return
+        codes, recoded = self._codes(classes), None
+        guesses, labels = codes[guesses], self._codes(label_classes)[labels]
+        if shares is not None and (known := len(self._codebook.classes)) <= MOST_RANKED_CLASSES:
+            recoded = np.zeros((len(shares), known))
+            recoded[:, codes] = shares
+        self.scores.add(guesses, labels, recoded)
+
+    def add_answers(self, answers: Sequence[bytes], labels: Sequence[bytes]) -> None:
+        """The same, from the JSON of answers as they were served, and of their labels."""
+        served, truths = (orjson.loads(b"[%s]" % b",".join(texts)) for texts in (answers, labels))
+        predictions = [answer["prediction"] for answer in served]
+        if self._codebook.schema.regression:
+            self.scores.add(np.array(predictions, float), np.array(truths, float))
+            return
+        guesses, codes, shares = self._codes(predictions), self._codes(truths), None
+        names = list(dict.fromkeys(name for answer in served for name in answer["probabilities"]))
+        columns = self._codes(names)
+        if len(classes := self._codebook.classes) <= MOST_RANKED_CLASSES:
+            shares = np.zeros((len(served), len(classes)))
+            for name, column in zip(names, columns, strict=True):
+                shares[:, column] += [answer["probabilities"].get(name, 0) for answer in served]
+        self.scores.add(guesses, codes, shares)
+
+    def to_json(self) -> dict[str, Any]:
+        return self.scores.to_json(self._codebook.classes)
+
+    def to_parts(self) -> dict[str, Any]:
+        return {"scores": self.scores.to_parts(), "classes": self._codebook.classes}
+
+    def _codes(self, classes: Sequence[Any]) -> np.ndarray:
+        return np.fromiter(map(self._codebook.encode_label, classes), np.int32, len(classes))

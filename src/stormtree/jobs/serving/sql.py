@@ -1,0 +1,59 @@
+"""Answers in a SQL table, one for each row however often it is answered."""
+
+import orjson
+import sqlalchemy as sql
+
+from stormtree.base.migrations import upgrade_table
+from stormtree.kafka.batches import Origin
+
+from .answers import Answers
+
+
+class TableOutput:
+    def __init__(self, url: str, name: str) -> None:
+        self._engine = sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+        self._table = sql.Table(
+            name,
+            sql.MetaData(),
+            sql.Column("source_topic", sql.String(249), primary_key=True),
+            sql.Column("source_partition", sql.Integer, primary_key=True),
+            sql.Column("source_offset", sql.BigInteger, primary_key=True),
+            sql.Column("source_line", sql.Integer, primary_key=True),
+            sql.Column("id", sql.Text),
+            sql.Column("prediction", sql.Text),
+            sql.Column("probabilities", sql.JSON),
+            sql.Column("version", sql.BigInteger),
+            sql.Column("rule", sql.Text),
+        )
+        self._table.create(self._engine, checkfirst=True)
+        upgrade_table(self._engine, self._table)
+
+    def write(self, origin: Origin, answers: Answers) -> None:
+        rows = [
+            answer
+            | {
+                "id": str(answer["id"]),
+                "prediction": None if answer["prediction"] is None else str(answer["prediction"]),
+                "source_topic": origin.topic,
+                "source_partition": origin.partition,
+                "source_offset": origin.offsets[message],
+                "source_line": line,
+            }
+            for (message, line), answer in zip(
+                answers.places.tolist(), map(orjson.loads, answers.lines()), strict=True
+            )
+        ]
+        if not rows:
+            return
+        column = self._table.c
+        earlier = self._table.delete().where(
+            column.source_topic == origin.topic,
+            column.source_partition == origin.partition,
+            column.source_offset.between(origin.offsets[0], origin.offsets[-1]),
+        )
+        with self._engine.begin() as connection:
+            connection.execute(earlier)
+            connection.execute(self._table.insert(), rows)
+
+    def flush(self) -> None:
+        """Each write is its own transaction."""

@@ -1,0 +1,39 @@
+"""From probabilities to a class: the likeliest, or one class from a threshold on."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stormtree.base.errors import StormtreeError
+from stormtree.data.cells import category
+from stormtree.data.class_weights import named_weights
+
+if TYPE_CHECKING:
+    from stormtree.trees.predictor import Predictor
+
+_USUAL_POSITIVES = ("1", "true", "yes")
+
+
+def positive_class(predictor: Predictor, named: str | None, classweights: str = "") -> int:
+    """The code of the class that a threshold is about."""
+    keys = predictor.codebook.class_keys()
+    if named is not None:
+        if category(named) not in keys:
+            raise StormtreeError(f"positive is {named!r:.60}, but the model has no such class")
+        return keys.index(category(named))
+    if weights := named_weights(classweights):
+        by_code = np.array([weights.get(str(key), 1.0) for key in keys])
+        if np.count_nonzero(by_code == by_code.max()) == 1:
+            return int(by_code.argmax())
+    usual = [code for code, key in enumerate(keys) if str(key).lower() in _USUAL_POSITIVES]
+    if len(keys) == 2 and len(usual) == 1:
+        return usual[0]
+    return int(predictor.tree.counts.sum(axis=0).argmin())
+
+
+def choose(shares: np.ndarray, threshold: float | None, positive: int | None) -> np.ndarray:
+    """Each row's class code. Below its threshold, the positive class yields to the next best."""
+    if threshold is None or positive is None:
+        return shares.argmax(axis=1)
+    others = np.where(np.arange(shares.shape[1]) == positive, -1, shares)
+    return np.where(shares[:, positive] >= threshold, positive, others.argmax(axis=1))

@@ -1,0 +1,1 @@
+"""Training each learner from batches of messages, and committing its checkpoints."""

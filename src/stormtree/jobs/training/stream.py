@@ -1,0 +1,131 @@
+"""What P-HT and the forest have in common on a cluster: batches come in, and commits go out."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from stormtree.data.codebook import TOO_MANY_CLASSES, Codebook
+from stormtree.data.rows import has_label
+from stormtree.kafka.batches import Origin
+from stormtree.redis.snapshots import Progress, with_progress
+from stormtree.redis.tuning import (
+    Tuning,
+    changes_between,
+    created_tuning,
+    retuning_event,
+    values_of,
+)
+
+from .batches import without_repeats
+from .driver import Inbox, Steps, TrainingJob
+
+# Under load, commits are spaced so that they take a fortieth of the time, within these seconds.
+_COMMIT_SECONDS = (1.0, 4.0)
+# A stream that pauses this long is committed at once.
+_QUIET_SECONDS = 0.3
+_KEPT_RETUNINGS = 100
+
+
+class StreamTraining(TrainingJob):
+    codebook: Codebook
+    record: dict[str, Any]
+
+    def run(self, inbox: Inbox) -> Steps:
+        while inbox.allocation is None:
+            yield None
+        counts = dict.fromkeys(["rows_rejected", "rows_without_label", "unknown_fields"], 0)
+        self.record = {"offsets": {}, "tuning": created_tuning(self.model), **counts, **self.record}
+        self.assignment: list[Any] = []
+        self._commits, self._uncommitted = 0, False
+        self._next_commit = self._quiet_from = 0.0
+        self.resume(self.record.get("checkpoint"))
+        while True:
+            yield from self._follow(*inbox.allocation)
+            if self._uncommitted and time.monotonic() >= min(self._next_commit, self._quiet_from):
+                yield from self._checkpoint()
+            if not inbox.has_batch():
+                yield from self.use_pause()
+            if (batch := inbox.take_batch()) is None:
+                yield None
+            else:
+                yield from self._learn(batch)
+                inbox.finish_batch()
+
+    @abstractmethod
+    def resume(self, checkpoint: dict[str, Any] | None) -> None:
+        """Load the learner, or start it, and set `codebook`."""
+
+    @property
+    @abstractmethod
+    def rows(self) -> int: ...
+
+    @abstractmethod
+    def retune(self, values: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def assign_shards(self, assignment: list[Any]) -> Steps:
+        """Have each parallel task load its hand from the committed checkpoint."""
+
+    @abstractmethod
+    def learn_rows(self, values: np.ndarray, labels: np.ndarray) -> Steps: ...
+
+    @abstractmethod
+    def save(self, name: str) -> Steps[Progress]:
+        """Write the chunks of a checkpoint. Their names contain `name`, which is new each time."""
+
+    def use_pause(self) -> Steps:
+        """Called when no batch is waiting."""
+        yield from ()
+
+    def _follow(self, tuning: Tuning, assignment: list[Any]) -> Steps:
+        """Take on the settings, and a deal of the work with a share for every parallel task.
+
+        A change is committed, with its row number, before another row is learned.
+        """
+        if not self.assignment:
+            yield from self._assign(assignment)
+        if tuning != self.record["tuning"]:
+            changes = changes_between(self.record["tuning"], tuning, self.rows)
+            self.retune(values_of(tuning))
+            retunings = self.record.get("retunings", []) + changes
+            self.record |= {"tuning": tuning, "retunings": retunings[-_KEPT_RETUNINGS:]}
+            yield from self._checkpoint(map(retuning_event, changes))
+        if assignment != self.assignment:  # The tasks pass their state on through a checkpoint.
+            if self._uncommitted:
+                yield from self._checkpoint()
+            yield from self._assign(assignment)
+
+    def _learn(self, batch: dict[str, Any]) -> Steps:
+        """Learn what TransformBolt made of a batch."""
+        origin = Origin(*batch["origin"])
+        rows, places, rejections = without_repeats(batch, self.record.setdefault("joined", {}))
+        labels = self.codebook.encode_labels(rows, grow=True)
+        coded = has_label(labels)
+        no_code = places[rows.labelled & ~coded].tolist()
+        rejections = rejections + [(*place, TOO_MANY_CLASSES) for place in no_code]
+        self.reject(origin, rejections)
+        values = self.codebook.encode(rows.select(coded), grow=True)
+        yield from self.learn_rows(values, labels[coded])
+        self.record["offsets"] |= origin.position
+        self.record["rows_rejected"] += len(rejections)
+        self.record["rows_without_label"] += int(np.count_nonzero(~rows.labelled))
+        self.record["unknown_fields"] += batch["unknown_fields"]
+        self._uncommitted, self._quiet_from = True, time.monotonic() + _QUIET_SECONDS
+
+    def _assign(self, assignment: list[Any]) -> Steps:
+        yield from self.assign_shards(assignment)
+        self.assignment = assignment
+
+    def _checkpoint(self, events: Iterable[Mapping[str, Any]] = ()) -> Steps:
+        started = time.monotonic()
+        self._commits += 1
+        name = f"{self.epoch}.{self._commits}"
+        progress = yield from self.save(name)
+        self.record = with_progress(self.model, self.record, progress, name, events=events)
+        self.commit(self.record)
+        shortest, longest = _COMMIT_SECONDS
+        self._next_commit = started + min(max(40 * (time.monotonic() - started), shortest), longest)
+        self._uncommitted = False

@@ -1,0 +1,1 @@
+"""Kafka's clients, and reading and writing batches of messages."""

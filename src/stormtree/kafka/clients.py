@@ -1,0 +1,106 @@
+"""kafka-python's clients, set up so that they neither skip, commit nor create anything."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.errors import AuthorizationError, KafkaError, PolicyViolationError
+
+from stormtree.base.environment import Environment
+from stormtree.base.errors import StormtreeError
+
+from . import internals
+from .batches import position_key
+
+# The broker gathers a trickle into batches, each of which costs a trip through Storm.
+_BUSY = {"fetch_min_bytes": 256 << 10, "fetch_max_wait_ms": 40}
+# An empty fetch is costly too, so after a silence there are fewer, and the first message ends one.
+_IDLE = {"fetch_min_bytes": 1, "fetch_max_wait_ms": 300}
+
+
+def open_client(client: type, environment: Environment, **options: Any) -> Any:
+    try:
+        return client(
+            bootstrap_servers=environment.kafka.split(","),
+            client_id="stormtree",
+            bootstrap_timeout_ms=5_000,
+            reconnect_backoff_max_ms=2_000,
+            **environment.kafka_login.for_kafka(),
+            **options,
+        )
+    except KafkaError as error:
+        raise environment.unreachable("Kafka", error) from error
+
+
+def consumer(environment: Environment) -> KafkaConsumer:
+    return open_client(
+        KafkaConsumer,
+        environment,
+        enable_auto_commit=False,
+        metrics_enabled=False,
+        auto_offset_reset="none",
+        allow_auto_create_topics=False,
+        isolation_level="read_committed",
+        max_poll_records=20_000,
+        # A fetch ends in the middle of a producer's batch, which is then fetched again.
+        fetch_max_bytes=internals.FETCH_BYTES,
+        max_partition_fetch_bytes=internals.FETCH_BYTES,
+        metadata_max_age_ms=10_000,
+        **_BUSY,
+    )
+
+
+def set_pace(client: KafkaConsumer, is_idle: bool) -> None:
+    internals.change_fetch_options(client, _IDLE if is_idle else _BUSY)
+
+
+def admin(environment: Environment) -> KafkaAdminClient:
+    return open_client(KafkaAdminClient, environment)
+
+
+def create_topics(environment: Environment, topics: Iterable[str], partitions: int) -> list[str]:
+    """Those that exist stay as they are. Returns the others if this account may not make them."""
+    with closing(admin(environment)) as client, explained("create topics"):
+        absent = sorted(set(topics) - set(client.list_topics()))
+        wanted = {topic: {"num_partitions": partitions} for topic in absent}
+        try:
+            if wanted:
+                client.create_topics(wanted, wait_for_metadata=True)
+        except AuthorizationError, PolicyViolationError:
+            return absent
+    return []
+
+
+def partitions_of(client: KafkaConsumer, topic: str) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for number in sorted(client.partitions_for_topic(topic))]
+
+
+def required_partitions(client: KafkaConsumer, topic: str) -> list[TopicPartition]:
+    if not (partitions := partitions_of(client, topic)):
+        raise StormtreeError(f"Kafka has no topic {topic}, or this account may not see it")
+    return partitions
+
+
+def refresh_topics(client: KafkaConsumer) -> None:
+    """What a consumer knows of its topics may be ten seconds old, so ask again."""
+    if client.assignment():
+        with explained("describe its topics"):
+            internals.refresh_metadata(client)
+
+
+def lag(client: KafkaConsumer, topic: str, offsets: Mapping[str, int]) -> int:
+    """How many messages lie beyond the committed offsets."""
+    with explained(f"tell where {topic} ends"):
+        partitions = partitions_of(client, topic)
+        first, last = client.beginning_offsets(partitions), client.end_offsets(partitions)
+    done = {part: max(offsets.get(position_key(*part), 0), first[part]) for part in partitions}
+    return sum(max(last[part] - done[part], 0) for part in partitions)
+
+
+@contextmanager
+def explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        raise StormtreeError(f"Kafka could not {action}: {error}") from error

@@ -1,0 +1,1 @@
+"""A random forest that replaces its worst trees as the stream goes on."""

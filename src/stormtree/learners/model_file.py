@@ -1,0 +1,30 @@
+"""Models in files."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from stormtree.base.serialization import deserialize, refusing_damage, serialize
+
+from .contract import Model
+from .registry import learner_class
+
+
+def save(learner: Model, path: str | os.PathLike[str], **notes: object) -> None:
+    """Write the whole model. An older file stays as it is until the new one is complete."""
+    sealed = serialize({"learner": learner.settings.family, "notes": notes} | learner.to_parts())
+    target = Path(path).resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".stormtree-") as folder:
+        draft = Path(folder, target.name)
+        draft.write_bytes(sealed)
+        draft.replace(target)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Model, dict]:
+    """The model, and the notes that it was saved with."""
+    parts = deserialize(Path(path).read_bytes(), str(path))
+    with refusing_damage(str(path)):
+        declared = dict(parts["notes"]).get("declared", [])
+        if type(declared) is not list or not set(map(type, declared)) <= {str, int, float, bool}:
+            raise ValueError("its declared classes are no labels")
+        return learner_class(parts["learner"]).from_parts(parts), {"declared": declared}

@@ -1,0 +1,84 @@
+"""The arrays in which a growing tree lives."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# Each row counts at one leaf of the tree in use, and at one leaf of an alternate at most.
+MAIN, ALTERNATE = 0, 1
+
+NODE = np.dtype(
+    [
+        ("seen", np.int64),  # rows that have come this way
+        ("tried_at", np.int64),  # `seen` when its split was last tried or checked
+        ("rows", np.int64),  # rows in its counts
+        ("steps", np.int64),  # rows that its linear model has settled on
+        # Rows and errors: in the open block, since the last test for drift, and before that
+        ("block", np.int64, 2),
+        ("newer", np.int64, 2),
+        ("older", np.int64, 2),
+        # At the top of an alternate: its test against the subtree in use
+        ("tested", np.int64),
+        ("wins", np.int64),
+        ("losses", np.int64),
+        ("best_lead", np.float64),
+        ("best_at", np.int64),  # `seen` at the best lead
+        ("alternate", np.int32),  # the top of the alternate that grows at this node
+        ("slot", np.int32),  # where the shards keep this leaf's counts by attribute
+        ("joint", np.int32),  # 1 inside a split with one branch for each value
+        # Derived from the tests by `survey`
+        ("lane", np.int32),  # NONE once the node is out of the tree
+        ("parent", np.int32),
+        ("depth", np.int32),
+        ("rival", np.int32),  # the alternate that also sees this node's rows
+        ("spare", np.int32),  # keeps records aligned
+    ]
+)
+
+CLOCK = np.dtype(
+    [
+        ("rows", np.int64),
+        ("boundary", np.int64),  # the row count at which the open block closes
+        ("block_start", np.int64),
+        ("calm_since", np.int64),  # the row count where the present concept began
+        ("checked_at", np.int64),  # the row count at the last validity check
+        ("scaled_at", np.int64),  # the row count when the columns' scale was last measured
+        ("steps", np.int64),  # rows that the shared linear model has settled on
+        ("hits", np.int64),
+        ("classes", np.int64),  # how many had been seen before the present row
+        ("slots", np.int64),  # how many the shards keep
+        ("drifts", np.int64),
+        ("swaps", np.int64),
+        ("idle_drifts", np.int64),  # drifts since an alternate last replaced the whole tree
+        ("alarm", np.int64),  # if drift was just detected, the rows since it began
+        ("intervals", np.int64),  # finished lines of `Growth.errors`
+        ("last_labels", np.int64, 2),
+        ("recent_accuracy", np.float64),
+        ("mean_weight", np.float64),
+        ("root_merits", np.float64, 2),  # the two best, while the root has not split
+    ]
+)
+
+
+class Growth(NamedTuple):
+    clock: np.ndarray  # one CLOCK record
+    nodes: np.ndarray
+    # (1 + nodes, 2, inputs): the mean and variance of the inputs that each linear model sees
+    moments: np.ndarray
+    # (lines,): squared errors so far, for each line of `Linear.effects`
+    effort: np.ndarray
+    # (1 + nodes, 2, padded classes): traces of recent labels, in the stream and then at each leaf
+    traces: np.ndarray
+    # (cues, padded classes): how far each kind of recent evidence is trusted
+    trust: np.ndarray
+    # (intervals, 2): rows and errors in each check interval, the open one first
+    errors: np.ndarray
+
+
+class Held(NamedTuple):
+    """The window's arrays. The last axis is the row."""
+
+    values: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    leaves: np.ndarray  # (lanes, rows): the leaf that counted the row, or NONE

@@ -1,0 +1,28 @@
+"""How the memory cap is shared between the window, the counts and the nodes."""
+
+from typing import NamedTuple
+
+from stormtree.trees.binning import EDGES
+
+from .settings import Settings
+from .tree_state import TreeState
+from .window import row_bytes
+
+# What is left over covers spare capacity, the open block, and an array that is being regrown.
+_WINDOW_SHARE, _COUNTS_SHARE, _NODES_SHARE = 0.2, 0.24, 0.05
+
+
+class Budget(NamedTuple):
+    window: int
+    slots: int
+    nodes: int
+
+
+def budget_for(settings: Settings, state: TreeState) -> Budget:
+    cap, bins, numeric = settings.memory * 2**20, state.bins, len(state.linear.numeric)
+    slot_bytes = 8 * (int(bins.sum()) * max(state.classes, 1) + numeric * EDGES)
+    return Budget(
+        window=min(settings.windowsize, max(int(cap * _WINDOW_SHARE / row_bytes(len(bins))), 10)),
+        slots=max(int(cap * _COUNTS_SHARE / slot_bytes), 2),
+        nodes=max(int(cap * _NODES_SHARE / state.node_bytes), 8),
+    )

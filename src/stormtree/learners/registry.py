@@ -1,0 +1,42 @@
+"""The learners by name. Each is imported only when it is needed."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from stormtree.base.errors import StormtreeError
+
+# A learner's name -> its package, with `settings.PRESETS`, `learner.Learner` and `warm_up`
+FAMILIES = {"pht": "pht", "cvfdt": "pht", "vfdt": "pht", "sprint": "sprint", "forest": "forest"}
+
+
+def preset(learner: str) -> Any:
+    """A learner's default settings. This loads no kernel."""
+    return import_module(f"{__package__}.{_family(learner)}.settings").PRESETS[learner]
+
+
+def learner_with(changes: Mapping[str, Any]) -> str:
+    """The first learner that takes these settings, or else the first that has their names."""
+    names = {name.lower() for name in changes}
+    fitting = [name for name in ("pht", "forest", "sprint") if names <= vars(preset(name)).keys()]
+    for name in fitting:
+        with suppress(StormtreeError):
+            preset(name).changed(changes)
+            return name
+    return next(iter(fitting), "pht")
+
+
+def learner_class(learner: str) -> Any:
+    return import_module(f"{__package__}.{_family(learner)}.learner").Learner
+
+
+def warm_up(learner: str) -> None:
+    """Compile a learner's kernels, or load them from the cache."""
+    import_module(f"{__package__}.{_family(learner)}.warm_up").warm_up()
+
+
+def _family(learner: str) -> str:
+    if learner not in FAMILIES:
+        raise StormtreeError(f"unknown learner {learner!r}; choose from {', '.join(FAMILIES)}")
+    return FAMILIES[learner]

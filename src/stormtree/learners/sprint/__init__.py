@@ -1,0 +1,1 @@
+"""SPRINT: an exact batch tree, grown level by level from presorted attribute lists."""

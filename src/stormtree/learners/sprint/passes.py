@@ -1,0 +1,176 @@
+"""The two passes over some attribute lists that a level takes: to search, and to mark.
+
+Both work node by node and list by list. Threads take stripes of that work in turn.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from stormtree.base.jit import inline, lean_kernel
+from stormtree.trees.tree import NONE
+
+from .entries import MISSING, is_constant, label_of, present, rank_of, row_of, weight_of
+from .levels import Level, Marks, beats
+from .subsets import Matrix, best_subset
+from .thresholds import best_cut
+
+_STRIPE_ENTRIES = 20_000
+
+
+@inline
+def _is_mine(
+    done: int, entries: int, stripe: int, thread: int, threads: int
+) -> tuple[bool, int, int]:
+    """Does this thread take the next piece of work? Also returns the new `done` and `stripe`."""
+    mine, done = stripe == thread, done + entries
+    if done >= _STRIPE_ENTRIES:
+        done, stripe = 0, stripe + 1 if stripe + 1 < threads else 0
+    return mine, done, stripe
+
+
+@inline
+def _goes_right(table: np.ndarray, entry: int) -> Any:
+    row = row_of(entry)
+    return table[row >> np.uintp(3)] >> (row & np.uintp(7)) & np.uintp(1)
+
+
+@inline
+def _divide(entries: np.ndarray, table: np.ndarray, spare: np.ndarray) -> None:
+    """Move the left child's entries to the front. Both children's stay sorted."""
+    rights = np.uintp(0)
+    for at in range(np.uintp(len(entries))):
+        entry = entries[at]
+        entries[at - rights] = spare[rights] = entry
+        rights += _goes_right(table, entry)
+    tail = entries[len(entries) - np.intp(rights) :]
+    for place in range(len(tail)):
+        tail[place] = spare[place]
+
+
+@lean_kernel
+def close_gaps(lists: np.ndarray, parents: np.ndarray) -> None:
+    """Move the parents' entries over those of finished leaves."""
+    for entries in lists:
+        for parent in parents:
+            source, target = entries[parent["source"] :], entries[parent["start"] : parent["stop"]]
+            for at in range(len(target)):
+                target[at] = source[at]
+
+
+@lean_kernel
+def search(
+    lists: np.ndarray,
+    features: np.ndarray,
+    codes: np.ndarray,
+    weights: Any,
+    level: Level,
+    least: int,
+    thread: int,
+    threads: int,
+    spare: np.ndarray,
+    matrix: Matrix,
+    findings: np.ndarray,
+) -> None:
+    """Divide each parent's entries, then enter its children's best splits in `findings`."""
+    done = stripe = 0
+    for parent in level.parents:
+        for own, feature in enumerate(features):
+            entries = lists[own, parent["start"] : parent["stop"]]
+            mine, done, stripe = _is_mine(done, len(entries), stripe, thread, threads)
+            # A constant stretch is constant in any order, so it is never read or divided again.
+            if not mine or is_constant(entries):
+                continue
+            if parent["middle"] < parent["stop"]:
+                _divide(entries, level.table, spare)
+            for index in range(parent["first"], parent["last"]):
+                node, totals, finding = level.nodes[index], level.totals[index], findings[index]
+                entries = lists[own, node["start"] : node["stop"]]
+                if is_constant(entries):
+                    continue
+                if codes[feature]:
+                    gain, cut = best_subset(entries, weights, node, totals, least, matrix)
+                else:
+                    gain, cut, joined = best_cut(entries, weights, node, totals, least, matrix.left)
+                    cut = -cut if joined else cut
+                if gain >= 0 and beats(gain, feature, finding):
+                    finding["gain"], finding["feature"], finding["cut"] = gain, feature, cut
+
+
+@inline
+def _send_right(entries: np.ndarray, weights: Any, index: int, marks: Marks) -> None:
+    counts = marks.right_totals[index]
+    for at in range(len(entries)):
+        row = row_of(entries[at])
+        marks.table[row >> np.uintp(3)] |= np.uintp(1) << (row & np.uintp(7))
+        counts[label_of(entries[at])] += weight_of(entries[at], weights)
+    marks.splits[index]["right_rows"] += len(entries)
+
+
+@inline
+def _mark_cut(entries: np.ndarray, weights: Any, cut: int, index: int, marks: Marks) -> None:
+    split, known, below = marks.splits[index], present(entries), abs(cut)
+    _send_right(entries[below : known if cut < 0 else len(entries)], weights, index, marks)
+    split["low_row"], split["high_row"] = row_of(entries[below - 1]), row_of(entries[below])
+    split["missing_left"], values = cut < 0, 1
+    for at in range(1, len(entries)):
+        values += rank_of(entries[at]) != rank_of(entries[at - 1])
+    split["values"] = values
+
+
+@inline
+def _mark_subset(
+    entries: np.ndarray, weights: Any, matrix: Matrix, values: int, index: int, marks: Marks,
+    subset: np.ndarray,
+) -> None:  # fmt: skip
+    """The lighter side goes left, so that unknown categories follow the heavier."""
+    split, balance = marks.splits[index], 0.0
+    for value in range(values):
+        for count in matrix.counts[value]:
+            balance += count if matrix.chosen[value] else -count
+    for value in range(values):
+        own = entries[matrix.ends[value] : matrix.ends[value + 1]]
+        code = rank_of(own[0])
+        if matrix.chosen[value] != (balance <= 0):
+            _send_right(own, weights, index, marks)
+        elif code == MISSING:
+            split["missing_left"] = 1
+        else:
+            subset[code >> 3] |= 1 << (code & 7)
+    split["values"] = values
+
+
+@lean_kernel
+def mark(
+    lists: np.ndarray,
+    features: np.ndarray,
+    codes: np.ndarray,
+    weights: Any,
+    level: Level,
+    least: int,
+    thread: int,
+    threads: int,
+    findings: np.ndarray,
+    matrix: Matrix,
+    marks: Marks,
+) -> None:
+    """Fill in the `marks` of the nodes that these lists have won."""
+    done = stripe = subset = 0
+    for index, node in enumerate(level.nodes):
+        feature, cut = findings[index]["feature"], findings[index]["cut"]
+        if feature == NONE:
+            continue
+        subset, start = subset + (codes[feature] + 7) // 8, subset
+        own = np.searchsorted(features, feature)
+        if own == len(features) or features[own] != feature:
+            continue
+        entries = lists[own, node["start"] : node["stop"]]
+        mine, done, stripe = _is_mine(done, len(entries), stripe, thread, threads)
+        if not mine:
+            continue
+        if codes[feature]:
+            _, values = best_subset(entries, weights, node, level.totals[index], least, matrix)
+            _mark_subset(entries, weights, matrix, values, index, marks, marks.subsets[start:])
+        else:
+            _mark_cut(entries, weights, cut, index, marks)
+        marks.splits[index]["missing_seen"] = rank_of(entries[len(entries) - 1]) == MISSING

@@ -1,0 +1,1 @@
+"""Models in Redis: their keys, the commit, checkpoints, versions and live settings."""

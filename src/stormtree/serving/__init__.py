@@ -1,1 +1,0 @@
-"""What `classify` does besides asking the tree. It knows nothing of Storm, Kafka or Redis."""

@@ -1,0 +1,1 @@
+"""What the learners share: the flat tree, split search, drift test, predictor and scores."""

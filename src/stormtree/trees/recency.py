@@ -1,0 +1,106 @@
+"""What the labels just seen say about the next one.
+
+Neighbouring rows often share a label, or surprise the tree in the same way. That is used twice:
+
+- The *tilt* is a fast, fading correction of the classes' odds. Voters are judged and trained with
+  it, so that a passing spell does not become part of the model.
+- The *adjustment* is a small softmax model over recent labels and the leaf's own answer. It serves
+  users whose labels come at once. On independent rows it learns to leave the answer alone.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from stormtree.base.jit import inline
+
+from .leaves import (
+    ADJUSTED,
+    TILT,
+    TILTED,
+    TILTED_BLEND,
+    VOTERS,
+    Linear,
+    blend,
+    exp,
+    normalise,
+    softmax,
+)
+from .simd import LANES, bits_as_number, load, one_hot, splat, store
+
+CUES = 7
+_TILT_FADE, _TILT_GAIN = 0.002, 0.08
+
+
+@inline
+def read_tilt(history: Any, scratch: np.ndarray) -> None:
+    for at in range(0, history.traces.shape[2], LANES):
+        store(scratch, (TILT, at), exp(load(history.traces, (0, 1, at))))
+
+
+@inline
+def tilt(linear: Linear, leaf: int, scratch: np.ndarray) -> None:
+    """Fill the TILTED lines from the votes just cast."""
+    classes = linear.weights.shape[1]
+    for voter in range(VOTERS):
+        sums = splat(0)
+        for at in range(0, classes, LANES):
+            tilted = load(scratch, (voter, at)) * load(scratch, (TILT, at))
+            store(scratch, (TILTED + voter, at), tilted)
+            sums = sums + tilted
+        normalise(scratch, TILTED + voter, classes, sums)
+    blend(linear, leaf, scratch, TILTED, TILTED_BLEND)
+
+
+@inline
+def _cues(history: Any, leaf: int, at: int, scratch: np.ndarray) -> Any:
+    # A float's bits, read as an integer, are nearly its logarithm.
+    bits = bits_as_number(load(scratch, (TILTED_BLEND, at)) + splat(0.01))
+    last_labels = history.clock[0]["last_labels"]
+    return (
+        (bits - splat(0x3F000000)) * splat(0.693 / 2**23),
+        one_hot(last_labels[0] - at),
+        one_hot(last_labels[1] - at),
+        load(history.traces, (0, 0, at)) * splat(2),  # the stream's latest surprises
+        load(history.traces, (0, 1, at)) * splat(0.3),  # the tilt
+        load(history.traces, (1 + leaf, 0, at)),  # the leaf's last label
+        load(history.traces, (1 + leaf, 1, at)) * splat(2),  # the leaf's latest surprises
+    )
+
+
+@inline
+def adjust(history: Any, leaf: int, classes: int, scratch: np.ndarray) -> None:
+    """Fill the ADJUSTED line."""
+    for at in range(0, classes, LANES):
+        cues = _cues(history, leaf, at, scratch)
+        scores = cues[0]
+        for cue in range(CUES):
+            scores = scores + load(history.trust, (cue, at)) * cues[cue]
+        store(scratch, (ADJUSTED, at), scores)
+    softmax(scratch, ADJUSTED, classes)
+
+
+@inline
+def _follow(traces: np.ndarray, at: Any, fade: float, gain: float, surprise: Any) -> None:
+    # Adding 1 rounds a faded trace to 0 before it becomes a slow, denormal number.
+    moved = load(traces, at) * splat(1 - fade) + surprise * splat(gain) + splat(1) - splat(1)
+    store(traces, at, moved)
+
+
+@inline
+def remember(history: Any, leaf: int, label: int, scratch: np.ndarray) -> None:
+    clock, traces = history.clock[0], history.traces
+    rate = splat(max(0.5 / np.sqrt(clock["rows"] + 100), 0.003))
+    for at in range(0, traces.shape[2], LANES):
+        truth = one_hot(label - at)
+        step = rate * (truth - load(scratch, (ADJUSTED, at)))
+        cues = _cues(history, leaf, at, scratch)
+        for cue in range(CUES):
+            store(history.trust, (cue, at), load(history.trust, (cue, at)) + step * cues[cue])
+        surprise = truth - load(scratch, (TILTED_BLEND, at))
+        _follow(traces, (0, 0, at), 0.2, 0.2, surprise)
+        _follow(traces, (0, 1, at), _TILT_FADE, _TILT_GAIN, surprise)
+        _follow(traces, (1 + leaf, 0, at), 1.0, 1.0, truth)
+        _follow(traces, (1 + leaf, 1, at), 0.2, 0.2, surprise)
+    clock["last_labels"][1] = clock["last_labels"][0]
+    clock["last_labels"][0] = label

@@ -1,0 +1,1 @@
+"""The live dashboard, its figures for Prometheus, and the report of `evaluate`."""
