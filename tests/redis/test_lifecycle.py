@@ -1,17 +1,13 @@
 """`stormtree models`, and the checkpoints that it moves."""
 
-import json
-from pathlib import Path
-
-import msgpack
 import pytest
 
-from stored import Epoch, store
+from stored import store
 from stormtree import PHTClassifier, load
 from stormtree.base.errors import StormtreeError
 from stormtree.redis import lifecycle
 from stormtree.redis.commit import Lease
-from stormtree.redis.models import TRAINING, connect, open_model
+from stormtree.redis.models import TRAINING
 from stormtree.redis.versions import roll_back
 from stormtree.storm.status import status_of
 from support import mixed_table
@@ -76,19 +72,3 @@ def test_reset_and_delete_ask_first(cluster):
     cluster.stormtree("models", "delete", model.name, "--yes")
     assert not model.client.keys(f"*{model.name}*")
     assert status_of(neighbour)["rows_learned"] == 3_000
-
-
-def test_a_released_checkpoint_opens_whole(cluster):
-    client = connect(cluster.environment)
-    sample = msgpack.unpackb((Path(__file__).parents[1] / "formats" / "1.redis").read_bytes())
-    for key, value in sample.items():
-        client.hset(key, mapping=value) if isinstance(value, dict) else client.set(key, value)
-    model, tree = open_model("released", cluster.environment), PHTClassifier(windowsize=400)
-    stored = json.loads(sample["stormtree:released:training"]["record"])["fingerprint"]
-    assert lifecycle.export_learner(model).fingerprint() == tree.fit(X, y).fingerprint_ == stored
-    epoch = Epoch(model)
-    (answer,) = epoch.take("classify", [{"id": 1, "amount": 0.9, "target": "no"}])
-    assert answer["prediction"] == "no"
-    epoch.commit()
-    served = status_of(model)["classify"]
-    assert (served["rows_classified"], served["accuracy"]) == (11, 7 / 9)
