@@ -1,4 +1,4 @@
-(defproject stormtree "0.2.0"
+(defproject stormtree "0.3.0"
   :description "Decision trees that keep learning from Kafka, on Apache Storm"
   :min-lein-version "2.12.0"
   :source-paths []

@@ -9,6 +9,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cluster", "redis_server"} & set(item.fixturenames):
+            item.add_marker("servers")
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A real five-node Storm cluster with Kafka and Redis, apart from any that the user runs."""

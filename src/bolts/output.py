@@ -65,6 +65,6 @@ class OutputBolt(OrderedBolt):
             self._send_joined(record)
 
     def _send_joined(self, record: dict[str, Any]) -> None:
-        """They are safe before the next commit, which flushes first and then forgets them."""
+        """The next commit flushes these rows before it deletes their chunk, so none is lost."""
         for message in joined_messages(self.model, record):
             self._sender.send(self.model.joined_topic, message)

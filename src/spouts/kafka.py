@@ -36,7 +36,7 @@ class KafkaSpout(BatchSpout):
         try:
             self._mirror.show(self.model.record(self.job).get("offsets", {}))
         except StormtreeError as error:
-            if not is_outage(error):  # The reader reports that.
+            if not is_outage(error):  # The reader reports outages.
                 activity.post_notice(self.model, str(error))
             time.sleep(_MIRROR_RETRY_SECONDS)
 

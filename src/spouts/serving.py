@@ -8,28 +8,28 @@ from stormtree.kafka import clients
 from stormtree.kafka.batches import Batch
 from stormtree.redis.models import TRAINING
 
-_LOOK_SECONDS = 2.0
+_CHECK_SECONDS = 2.0
 
 
 class ServingSpout(KafkaSpout):
     """Reads rows to classify, and their late labels.
 
-    Rows wait for a tree, unless only their labels could grow one. Those are answered with null.
+    Rows wait until there is a model. If only late labels can train it, they are answered with null.
     """
 
     def prepare(self, conf: dict[str, Any]) -> None:
         super().prepare(conf)
-        self._next_look = 0.0
+        self._next_check = 0.0
 
     def read(self) -> Iterable[Batch]:
-        is_due = time.monotonic() > self._next_look
+        is_due = time.monotonic() > self._next_check
         if is_due or not self._ready:
             classes = self.model.record(TRAINING).get("most_classes", 0)
             self._reader.classes[self.model.topics["classify"]] = classes
         batches = super().read()
         if is_due:
             self._ready = self._ready or self._has_only_labels()
-            self._next_look = time.monotonic() + _LOOK_SECONDS
+            self._next_check = time.monotonic() + _CHECK_SECONDS
         return batches
 
     def _has_only_labels(self) -> bool:

@@ -17,7 +17,7 @@ class TuningSpout(ModelSpout):
         self.tuning = self.model.record(self.job).get("tuning") or created_tuning(self.model)
 
     def assignment(self) -> list[Any]:
-        """What each parallel task is dealt. A TreesBolt gets its trees from the forest."""
+        """The work of each parallel task. The forest assigns its trees by itself."""
         return self.task_ids("trees")
 
     def next_tuple(self) -> None:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stormtree.jobs.serving.answers import as_messages
-from stormtree.jobs.serving.predictions import Verdicts, write_answers
+from stormtree.jobs.serving.predictions import Predictions, write_answers
 from stormtree.kafka.batches import Origin
 
 ORIGIN = Origin("shop.classify", 3, [70, 71, 75], 76)
@@ -24,7 +24,7 @@ IDS = st.none() | st.text() | st.integers(-(2**63), 2**63 - 1)
 def test_each_line_has_its_row_s_answer(ids, classes, rule, seed):
     shares = np.random.default_rng(seed).random((len(ids), len(classes))) ** 40
     places = np.array([(row // 2, row % 2 + 1) for row in range(len(ids))], np.int32).reshape(-1, 2)
-    verdicts = Verdicts(shares.argmax(axis=1), classes, shares, [rule] * len(ids))
+    predictions = Predictions(shares.argmax(axis=1), classes, shares, [rule] * len(ids))
     expected = [
         {
             "id": f"{ORIGIN.name(message)}:{line}" if row_id is None else row_id,
@@ -35,7 +35,7 @@ def test_each_line_has_its_row_s_answer(ids, classes, rule, seed):
         }
         for row_id, (message, line), row in zip(ids, places, shares, strict=True)
     ]
-    answers = write_answers(ORIGIN, places, ids, verdicts, 9)
+    answers = write_answers(ORIGIN, places, ids, predictions, 9)
     assert answers.lines() == list(map(orjson.dumps, expected))
     sent = dict(as_messages(ORIGIN, answers))
     assert list(sent) == [f"{ORIGIN.name(m)}:1".encode() for m in range((len(ids) + 1) // 2)]
@@ -45,8 +45,8 @@ def test_each_line_has_its_row_s_answer(ids, classes, rule, seed):
 def test_a_long_answer_is_cut_between_rows_and_alike_in_any_batch():
     def sent(first):
         places = np.array([(0, 1)] * first + [(1, line) for line in range(1, 3_001)])
-        verdicts = Verdicts(np.zeros(len(places)), rules=["x" * 1_000] * len(places))
-        answers = write_answers(ORIGIN, places, [None] * len(places), verdicts, 1)
+        predictions = Predictions(np.zeros(len(places)), rules=["x" * 1_000] * len(places))
+        answers = write_answers(ORIGIN, places, [None] * len(places), predictions, 1)
         return list(as_messages(ORIGIN, answers))[first:]
 
     messages = sent(0)

@@ -5,7 +5,8 @@ import resource
 import pytest
 
 from stormtree.jobs.serving.answers import Answers
-from stormtree.jobs.serving.outputs import DatabaseOutput, FileOutput
+from stormtree.jobs.serving.outputs import FileOutput
+from stormtree.jobs.serving.sql import TableOutput
 
 LINE = b'{"id":7,"prediction":"yes","version":1}'
 
@@ -45,4 +46,4 @@ def test_a_full_disk_is_named_and_leaves_whole_lines(tmp_path):
 
 def test_a_database_that_is_away_is_named(tmp_path):
     with pytest.raises(OSError, match="cannot be written to table shop: unable to open"):
-        DatabaseOutput(f"sqlite:///{tmp_path}/absent/answers.db", "shop")
+        TableOutput(f"sqlite:///{tmp_path}/absent/answers.db", "shop")

@@ -66,7 +66,7 @@ def test_a_replaced_task_is_fenced_and_cannot_disturb_the_epoch(model):
     assert (old.follow().epoch, new.follow().epoch) == (FENCED, epoch)
 
 
-def test_a_task_gets_its_seat_back_from_a_process_that_has_died(model, monkeypatch):
+def test_a_task_gets_its_lease_back_from_a_process_that_has_died(model, monkeypatch):
     living, other = Lease(model, TRAINING, "one", "living"), Lease(model, TRAINING, "one")
     before = living.join().epoch
     monkeypatch.setattr(commit, "LEASE_MS", 300)

@@ -46,7 +46,7 @@ class Login:
         return cls(server, tuple(parts.items()))
 
     def for_kafka(self) -> dict[str, Any]:
-        """Arguments for kafka-python. Any login or certificate brings TLS, unless told not to."""
+        """Arguments for kafka-python. A login or a certificate turns TLS on by default."""
         parts = dict(self.parts)
         has_user = bool(parts.keys() & {"user", "password", "mechanism"})
         protocol = parts.get(
@@ -80,19 +80,19 @@ class Login:
         paths = {part: path for part, path in self.parts if part in names}
         for part, path in paths.items():
             if not os.access(path, os.R_OK):
-                raise self._absent(part, f"there is no readable file {path}")
+                raise self._unavailable(part, f"there is no readable file {path}")
         return {names[part]: path for part, path in paths.items()}
 
     def _password(self) -> str:
         kind, _, name = dict(self.parts)["password"].partition(":")
         if kind == "env" and name not in os.environ:
-            raise self._absent("password", f"${name} is not set")
+            raise self._unavailable("password", f"${name} is not set")
         try:
             return os.environ[name] if kind == "env" else Path(name).read_text().rstrip("\r\n")
         except OSError as error:
-            raise self._absent("password", f"{name}: {error.strerror}") from None
+            raise self._unavailable("password", f"{name}: {error.strerror}") from None
 
-    def _absent(self, part: str, cause: str) -> StormtreeError:
+    def _unavailable(self, part: str, cause: str) -> StormtreeError:
         return StormtreeError(f"stormtree.{self.server}.{part}, on {socket.gethostname()}: {cause}")
 
 

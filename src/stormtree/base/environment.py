@@ -16,28 +16,28 @@ KAFKA_PORT = 9092
 REDIS_PORT = 6379
 NIMBUS_PORT = 6627
 MAX_PORT_OFFSET = 50_000
-# The largest Kafka message that is read or written, and that the local broker takes
+# This is the largest Kafka message that is read or written, and that the local broker takes.
 MAX_MESSAGE_BYTES = 8 * 2**20
 _NO_KAFKA_LOGIN, _NO_REDIS_LOGIN = Login("kafka"), Login("redis")
 
 
 @dataclass(frozen=True)
 class Environment:
+    """The addresses and logins of one cluster's servers."""
+
     name: str
     kafka: str  # host:port, comma-separated
     redis: str  # URL
     nimbus: str  # host:port
     kafka_login: Login = _NO_KAFKA_LOGIN
     redis_login: Login = _NO_REDIS_LOGIN
-    # ssh's arguments, if Nimbus is reached that way
-    ssh: tuple[str, ...] = ()
+    ssh: tuple[str, ...] = ()  # the arguments of ssh, if Nimbus is reached that way
 
     def unreachable(self, server: str, cause: object) -> StormtreeError:
         address = {"Kafka": self.kafka, "Nimbus": self.nimbus, "Redis": self.redis}[server]
-        address = address.rpartition("@")[2]  # a URL may hold a password
-        address = address.partition("?")[0]
+        address = address.rpartition("@")[2].partition("?")[0]  # A URL may hold a password.
         advice = " `stormtree cluster up` starts it." if self.name == LOCAL else ""
-        if server == "Kafka" and self.name != LOCAL:  # Its client says the same for all of these.
+        if server == "Kafka" and self.name != LOCAL:  # Its client cannot tell these causes apart.
             advice = " Check the address, and the login and certificates under stormtree.kafka."
         return StormtreeError(f"{server} at {address} does not answer ({cause}).{advice}")
 
@@ -62,7 +62,7 @@ def load_environment(name: str | None = None) -> Environment:
 
 
 def environment_of(settings: Mapping[str, Any], place: str) -> Environment:
-    """From one of config.json's "envs"."""
+    """Read one of config.json's "envs". `place` names it in errors."""
     nimbus = settings.get("nimbus")
     if not nimbus:
         raise StormtreeError(f'{place} has no "nimbus".')
@@ -117,6 +117,6 @@ def _from_options(options: Mapping[str, Any], nimbus: str, place: str) -> Enviro
         raise StormtreeError(f'{place} lacks {", ".join(missing)} under "options".')
     name, kafka, redis = (options[key] for key in keys)
     if name == LOCAL and port_offset():
-        return _local_cluster()  # config.json knows only the usual ports
+        return _local_cluster()  # config.json knows only the usual ports.
     logins = Login.from_options(options, "kafka"), Login.from_options(options, "redis")
     return Environment(name, kafka, redis, nimbus, *logins)

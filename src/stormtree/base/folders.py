@@ -19,13 +19,13 @@ def kernels() -> Path:
 
 
 def home() -> Path:
-    """Holds the programs, which all of a user's clusters share."""
+    """The folder for the programs, which all of a user's clusters share."""
     shared = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     return Path(os.environ.get("STORMTREE_HOME") or f"{shared}/stormtree").expanduser().resolve()
 
 
 def data() -> Path:
-    """Holds one cluster's topics, models, topologies and logs."""
+    """The folder for one cluster's topics, models, topologies and logs."""
     return Path(os.environ.get("STORMTREE_DATA") or home() / "data").expanduser().resolve()
 
 

@@ -55,7 +55,7 @@ def cache_in(kernel: Any, folder: Callable[[], Path]) -> None:
 
 
 def item_pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
-    """For an intrinsic whose first arguments are an array and an index tuple: that address."""
+    """The address of an item, in an intrinsic whose first arguments are an array and an index."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     indices = [
         context.cast(builder, index, kind, types.intp)

@@ -10,17 +10,17 @@ import numpy as np
 import orjson
 import xxhash
 
-_NARROWED, _LONG_LINE = (np.float64, np.int32), 1_024
+_NARROWED, _LONG_ROW = (np.float64, np.int32), 1_024
 _POWERS = 10.0 ** np.arange(10)[:, None]
 
 
 def pack(value: Any) -> bytes:
-    """For a tuple. Each of its bytes is copied a dozen times on the way, so arrays go narrow."""
+    """Storm copies a tuple a dozen times, so arrays take the smallest type that loses nothing."""
     return msgpack.packb(value, default=_pack_narrowly)
 
 
 def pack_text(value: Any) -> bytes:
-    """`pack` for a value that is mostly text."""
+    """Like `pack`, but compressed, which pays for a value that is mostly text."""
     return pack({b"lz4": lz4.block.compress(pack(value), "fast", acceleration=4)})
 
 
@@ -39,9 +39,9 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
 def _pack_narrowly(array: Any) -> Any:
     if not isinstance(array, np.ndarray) or array.dtype not in _NARROWED or array.ndim > 2:
         return pack_array(array)
-    if array.size < _LONG_LINE:
+    if array.size < _LONG_ROW:
         return pack_array(array)
-    lines = array if array.shape[-1] >= _LONG_LINE and array.ndim == 2 else [array.reshape(-1)]
+    lines = array if array.shape[-1] >= _LONG_ROW and array.ndim == 2 else [array.reshape(-1)]
     packed = list(map(_pack_line, lines))
     return {b"wide": array.dtype.str, b"shape": array.shape, b"lines": packed}
 
@@ -49,7 +49,7 @@ def _pack_narrowly(array: Any) -> Any:
 def _pack_line(line: np.ndarray) -> Any:
     with np.errstate(all="ignore"):
         for dtype in (np.int8, np.int16, np.float32)[: 2 + (line.itemsize == 8)]:
-            if _survives(line[:: len(line) // 16], dtype) and _survives(line, dtype):
+            if _fits(line[:: len(line) // 16], dtype) and _fits(line, dtype):
                 return pack_array(line.astype(dtype))
         return (line.itemsize == 8 and _pack_decimals(line)) or pack_array(line)
 
@@ -66,7 +66,7 @@ def _pack_decimals(line: np.ndarray) -> Any:
     return None
 
 
-def _survives(line: np.ndarray, dtype: type) -> bool:
+def _fits(line: np.ndarray, dtype: type) -> bool:
     return line.astype(dtype).astype(line.dtype).tobytes() == line.tobytes()
 
 
@@ -93,7 +93,7 @@ def pack_array(array: Any) -> Any:
 def unpack_array(fields: dict[Any, Any]) -> Any:
     if b"dtype" not in fields:
         return fields
-    data = bytearray(memoryview(fields[b"data"]))  # A number would be taken for a size.
+    data = bytearray(memoryview(fields[b"data"]))  # `bytearray` would take a number as a size.
     return np.frombuffer(data, _dtype(fields[b"dtype"])).reshape(fields[b"shape"])
 
 
@@ -102,7 +102,7 @@ def _describe(dtype: np.dtype) -> bytes:
     return orjson.dumps(np.lib.format.dtype_to_descr(dtype))
 
 
-@lru_cache  # numba keeps every record type that it is shown, so show it the same ones
+@lru_cache  # numba keeps every record type that it meets, so equal ones must be one object.
 def _dtype(description: bytes) -> np.dtype:
     fields = orjson.loads(description)
     return np.dtype(fields if isinstance(fields, str) else [tuple(field) for field in fields])

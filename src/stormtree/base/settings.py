@@ -15,16 +15,14 @@ def between(default: float, low: float, high: float) -> Any:
 
 
 def one_of(*choices: str) -> Any:
-    """The first is the default."""
+    """A setting with a few choices, of which the first is the default."""
     return field(default=choices[0], metadata={"choices": choices})
 
 
 @dataclass(frozen=True)
 class BaseSettings:
-    # The package of the learner, which is also the name of its topology
-    family: ClassVar[str]
-    # The Redis keys that retune a running topology
-    LIVE: ClassVar[tuple[str, ...]] = ()
+    family: ClassVar[str]  # the learner's package, which is also the name of its topology
+    LIVE: ClassVar[tuple[str, ...]] = ()  # the Redis keys that retune a running topology
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with new values, given as numbers or as text under names in any case."""

@@ -17,13 +17,13 @@ from stormtree.kafka.grouping import group_lines
 from stormtree.kafka.sender import Sender
 from stormtree.redis.models import StoredModel
 
-# However many classes there are, the answers to this many rows are within the limit.
+# However many classes there are, the answers to this many rows stay within the size limit.
 _ANSWERED_ROWS = 2_000
 _MESSAGES_PER_FLUSH = 64
 
 
 def lines_of(chunk: Chunk, schema: Schema, form: str) -> list[bytes]:
-    """One line for each row. Columns that the model ignores stay behind."""
+    """One line for each row. Columns that the model ignores are left out."""
     table = {
         name: _numbers(column) if name in schema.numeric_names else column
         for name, column in chunk.columns.items()

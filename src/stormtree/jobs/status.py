@@ -94,7 +94,7 @@ def _lags(model: StoredModel, training: dict[str, Any], serving: dict[str, Any])
 def _settings(
     model: StoredModel, training: dict[str, Any], serving: dict[str, Any], running: set[Any]
 ) -> Tuning:
-    """Those in force or, for a job that is not running, those that it will start with."""
+    """The settings in force or, for a job that is not running, those that it will start with."""
     learning, answering = training.get("tuning") or created_tuning(model), serving.get("tuning", {})
     if TRAINING not in running:
         learning = read_tuning(model, learning)
@@ -106,15 +106,13 @@ def _settings(
 def _tasks(
     topologies: list[dict[str, Any]], loads: dict[str, dict[int, dict[str, Any]]]
 ) -> list[dict[str, Any]]:
-    """Nimbus knows where tasks should run, and they report that they do. It knows no local run."""
+    """Join Nimbus's list of tasks with their own reports. Under `sparse run` it has no list."""
     tasks = {}
     for topology in topologies:
         for task in topology["tasks"]:
             state = "failing" if task["last_error"] else "starting"
-            tasks[topology["id"], task["task"]] = {
-                "topology": topology["name"],
-                "state": state,
-            } | task
+            known = {"topology": topology["name"], "state": state}
+            tasks[topology["id"], task["task"]] = known | task
     for topology_id, reported in loads.items():
         for number, load in reported.items():
             known = {"topology": topology_id, "task": number, "last_error": None}

@@ -11,7 +11,7 @@ from . import clients
 from .batches import Batch
 from .reading import TopicReader
 
-# A topic, one of its partitions, and the offset at which to stop
+# An end names a topic, one of its partitions, and the offset at which to stop.
 End = tuple[str, int, int]
 
 
@@ -25,7 +25,7 @@ def present_ends(environment: Environment, topics: Sequence[str]) -> list[End]:
 def read_backlog(
     environment: Environment, ends: Sequence[End], features: int
 ) -> Iterator[tuple[Batch, float] | None]:
-    """Each batch with the share read so far, and None whenever there is nothing yet."""
+    """Yield each batch with the share read so far, and None whenever nothing has arrived."""
     done, whole = 0, sum(end for _, _, end in ends)
     for topic, partition, end in ends:
         reader = _PartitionReader(environment, TopicPartition(topic, partition), features)

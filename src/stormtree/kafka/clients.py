@@ -13,9 +13,9 @@ from stormtree.base.errors import StormtreeError
 from . import internals
 from .batches import position_key
 
-# The broker gathers a trickle into batches, each of which costs a trip through Storm.
+# Each batch costs a trip through Storm, so the broker is asked to wait a little for more messages.
 _BUSY = {"fetch_min_bytes": 256 << 10, "fetch_max_wait_ms": 40}
-# An empty fetch is costly too, so after a silence there are fewer, and the first message ends one.
+# Empty fetches cost CPU too. On a silent topic a fetch waits longer, but only for one message.
 _IDLE = {"fetch_min_bytes": 1, "fetch_max_wait_ms": 300}
 
 
@@ -60,7 +60,7 @@ def admin(environment: Environment) -> KafkaAdminClient:
 
 
 def create_topics(environment: Environment, topics: Iterable[str], partitions: int) -> list[str]:
-    """Those that exist stay as they are. Returns the others if this account may not make them."""
+    """Create the topics that are missing. Returns those that this account may not create."""
     with closing(admin(environment)) as client, explained("create topics"):
         absent = sorted(set(topics) - set(client.list_topics()))
         wanted = {topic: {"num_partitions": partitions} for topic in absent}

@@ -23,7 +23,7 @@ class GroupMirror:
         self._shown: dict[TopicPartition, OffsetAndMetadata] = {}
 
     def show(self, offsets: Mapping[str, Any]) -> None:
-        """`offsets` are those of a job's record."""
+        """Copy the offsets of a job's record to the group."""
         places = ((*key.rpartition(":")[::2], offset) for key, offset in offsets.items())
         wanted = {
             TopicPartition(topic, int(partition)): OffsetAndMetadata(offset, "", -1)
@@ -38,7 +38,7 @@ class GroupMirror:
             errors = {error for error in outcomes if error is not NoError}
         except KafkaError as error:
             errors = {type(error)}
-        # Others pass by themselves, as when a new broker has no coordinator yet.
+        # Other errors pass by themselves, as when a new broker has no coordinator yet.
         if refusals := [e.__name__ for e in errors if issubclass(e, AuthorizationError)]:
             raise StormtreeError(f"Kafka could not show progress in {self._group}: {min(refusals)}")
         if not errors:

@@ -13,8 +13,8 @@ _MARK = b'{"stormtree.joined":'
 _FIRST_LINE = re.compile(re.escape(_MARK) + rb"\[(\d{1,18}),(\d{1,18})\]\}\n")
 _KEPT_SERIES = 100
 
-# Series -> the numbers that were taken, as ascending [first, last] runs
-Taken = dict[str, list[list[int]]]
+# For each series, the numbers that have come are kept as ascending [first, last] runs.
+Seen = dict[str, list[list[int]]]
 
 
 def numbered(lines: Sequence[bytes], features: int, series: int, first: int) -> list[bytes]:
@@ -34,14 +34,14 @@ def take_numbers(messages: list[Any]) -> list[tuple[int, int, int]]:
     return found
 
 
-def is_new(taken: Taken, series: int, number: int) -> bool:
-    """Whether a number comes for the first time. From then on it is among those `taken`."""
-    runs = taken.setdefault(str(series), [])
+def is_new(seen: Seen, series: int, number: int) -> bool:
+    """Whether a number comes for the first time. This also adds it to those `seen`."""
+    runs = seen.setdefault(str(series), [])
     if any(first <= number <= last for first, last in runs):
         return False
     before = next((run for run in runs if run[1] == number - 1), [number, number])
     after = next((run for run in runs if run[0] == number + 1), [number, number])
     runs[:] = sorted([*(run for run in runs if run not in (before, after)), [before[0], after[1]]])
-    if len(taken) > _KEPT_SERIES:
-        del taken[next(iter(taken))]
+    if len(seen) > _KEPT_SERIES:
+        del seen[next(iter(seen))]
     return True

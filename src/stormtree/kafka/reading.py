@@ -15,13 +15,13 @@ from . import clients, internals
 from .batches import Batch, Origin, log_key, position_key
 
 _BATCH_BYTES = 4 << 20
-# The most that one message may grow to, as typed rows or as answers
+# One message may grow to this size, as typed rows or as answers.
 _MAX_TYPED_BYTES = 32 << 20
 _PARTITION_CHECK_SECONDS = 5
-# A reader that has not fetched for this long may have missed its topic being made anew.
+# A reader that has not fetched for this long may have missed that its topic was recreated.
 _AWAY_SECONDS = 0.25
 _IDLE_SECONDS = 3
-_UNKNOWN = -1  # as a leader epoch
+_UNKNOWN = -1  # This is Kafka's value for an unknown leader epoch.
 
 
 class TopicReader:
@@ -37,12 +37,12 @@ class TopicReader:
         self._consumer, self._topics, self._warn = clients.consumer(environment), topics, warn
         self._environment = environment
         self._offsets: dict[str, Any] = {}
-        self.classes: dict[str, int] = {}  # by topic, the probabilities in a row's answer
+        self.classes: dict[str, int] = {}  # By topic, how many probabilities an answer has.
         self._row_bytes, self._checked, self._polled = 100 + 8 * features, 0.0, 0.0
-        self._heard = time.monotonic()
+        self._last_message_at = time.monotonic()
 
     def seek(self, offsets: Mapping[str, int]) -> None:
-        self._offsets, self._heard = dict(offsets), time.monotonic()
+        self._offsets, self._last_message_at = dict(offsets), time.monotonic()
         self._assign()
 
     def poll(self, wait_ms: int) -> Iterator[Batch]:
@@ -53,7 +53,7 @@ class TopicReader:
             assigned = self._consumer.assignment()
             if set(self._partitions()) != assigned or any(map(self._was_recreated, assigned)):
                 self._assign()
-        clients.set_pace(self._consumer, time.monotonic() > self._heard + _IDLE_SECONDS)
+        clients.set_pace(self._consumer, time.monotonic() > self._last_message_at + _IDLE_SECONDS)
         try:
             fetched = self._consumer.poll(timeout_ms=wait_ms)
             ends = {part: self._consumer.position(part) for part in fetched}
@@ -68,7 +68,7 @@ class TopicReader:
             self._assign()
             return
         for part, records in fetched.items():
-            self._heard = self._polled
+            self._last_message_at = self._polled
             topic_id = internals.topic_id(self._consumer, part.topic)
             row_bytes = self._row_bytes + 16 * self.classes.get(part.topic, 0)
             for batch in _batches(part, topic_id, records, ends[part], row_bytes):
@@ -83,7 +83,7 @@ class TopicReader:
         """Take every partition, each from its saved offset or else from its start."""
         clients.refresh_topics(self._consumer)
         if any(map(self._was_recreated, self._consumer.assignment())):
-            # Its session with the broker would go on asking for the old topic.
+            # The old consumer's fetch session would go on asking for the old topic.
             old, self._consumer = self._consumer, clients.consumer(self._environment)
             old.close()
         partitions = self._partitions()
@@ -93,27 +93,25 @@ class TopicReader:
         first = self._consumer.beginning_offsets(partitions)
         last = self._consumer.end_offsets(partitions)
         for part in partitions:
-            offset, leader_epoch = self._place_in(part, first[part], last[part])
+            offset, leader_epoch = self._start_of(part, first[part], last[part])
             log = internals.topic_id(self._consumer, part.topic), leader_epoch
             self._offsets |= Origin(part.topic, part.partition, [], offset, log).position
             internals.seek_checked(self._consumer, part, offset, leader_epoch)
 
-    def _place_in(self, part: TopicPartition, first: int, last: int) -> tuple[int, int]:
+    def _start_of(self, part: TopicPartition, first: int, last: int) -> tuple[int, int]:
         """The offset to go on from, and the leader epoch of the message before it, if known."""
         saved = self._offsets.get(key := position_key(*part), first)
         topic_id, leader_epoch = self._offsets.get(log_key(*part), (None, _UNKNOWN))
+        place = first, _UNKNOWN
         if self._was_recreated(part):
-            cause, place = (
-                "the topic was made anew, and unread messages are lost",
-                (first, _UNKNOWN),
-            )
+            cause = "the topic was made anew, and unread messages are lost"
         elif saved < first:
-            cause, place = "messages have expired unread", (first, _UNKNOWN)
+            cause = "messages have expired unread"
         elif saved <= last:
             return saved, leader_epoch
         else:
             cause = "messages may have been lost"
-            place = (last, leader_epoch) if topic_id else (first, _UNKNOWN)
+            place = (last, leader_epoch) if topic_id else place
         self._warn(
             f"{key} now holds offsets {first} to {last}, and the saved offset is {saved}: "
             f"{cause}. Reading goes on from {place[0]}."
@@ -141,7 +139,7 @@ class TopicReader:
 def _batches(
     part: TopicPartition, topic_id: str, records: list[Any], end: int, row_bytes: int
 ) -> Iterator[Batch]:
-    """Compressed messages, and short rows of a wide schema, take far more room than was fetched."""
+    """Cut a fetch into batches, since its rows can take far more memory than was fetched."""
 
     def batch(start: int, stop: int, end: int) -> Batch:
         log = topic_id, records[stop - 1].leader_epoch
@@ -150,11 +148,11 @@ def _batches(
         )
 
     offsets, messages = [record.offset for record in records], [record.value for record in records]
-    start = room = 0
+    start = size = 0
     for index, message in enumerate(messages):
-        if room > _BATCH_BYTES:
+        if size > _BATCH_BYTES:
             yield batch(start, index, offsets[index])
-            start, room = index, 0
+            start, size = index, 0
         if message is None:
             continue
         lines = 1 + (message.count(b"\n") if len(message) < 4_096 else _count_breaks(message))
@@ -163,10 +161,10 @@ def _batches(
         elif lines * row_bytes > _MAX_TYPED_BYTES:
             messages[index] = f"{lines:,} lines; the limit is {_MAX_TYPED_BYTES // row_bytes:,}"
         else:
-            room += len(message) + lines * row_bytes
+            size += len(message) + lines * row_bytes
     yield batch(start, len(records), end)
 
 
 def _count_breaks(message: bytes) -> int:
-    """Ten times as fast as `bytes.count` on a long message."""
+    """On a long message this is ten times as fast as `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(message, np.uint8) == ord("\n")))

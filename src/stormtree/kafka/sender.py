@@ -23,8 +23,7 @@ class Sender:
         self._environment = environment
         self._producer = self._connect()
         self._sent: list[tuple[str, Any]] = []
-        # The futures of the batches that messages were appended to, each with its topic
-        self._appended: dict[Any, str] = {}
+        self._appended: dict[Any, str] = {}  # the topics of batches, by their futures
         self._may_append = True
 
     def send(
@@ -53,7 +52,7 @@ class Sender:
 
     def flush(self) -> None:
         if self._sent:
-            with suppress(KafkaError):  # The futures say more.
+            with suppress(KafkaError):  # The futures give a better reason.
                 self._producer.flush()
         sent, self._sent = self._sent, []
         for topic, future in sent:

@@ -11,7 +11,7 @@ WAITING, DONE, FAILED = "waiting", "done", "failed"
 
 
 def submit(model: StoredModel, job: dict[str, Any]) -> int:
-    """Returns the job's number."""
+    """Add a job to the queue, and return its number."""
     return model.client.rpush(model.key("jobs"), orjson.dumps(job))
 
 
@@ -23,7 +23,7 @@ def next_job(model: StoredModel, record: Mapping[str, Any]) -> dict[str, Any] | 
 
 
 def build_status(model: StoredModel, record: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The job in hand or, if there is none, the last."""
+    """The state of the job that is being built or, if there is none, of the last one."""
     build, job = record.get("build"), next_job(model, record)
     if job is not None and (build is None or build["job"] != job["number"]):
         build = {"job": job["number"], "source": job["source"], "state": WAITING}
@@ -32,15 +32,12 @@ def build_status(model: StoredModel, record: Mapping[str, Any]) -> dict[str, Any
     failures = record.get("failed_builds")
     earlier = failures and failures[-1]["job"] != build["job"] and failures[-1]
     last_failure = {"last_failure": f"job {earlier['job']}: {earlier['error']}"} if earlier else {}
-    return (
-        build
-        | {"jobs_after_it": model.client.llen(model.key("jobs")) - build["job"]}
-        | last_failure
-    )
+    queued = model.client.llen(model.key("jobs")) - build["job"]
+    return build | {"jobs_after_it": queued} | last_failure
 
 
 def outcome(record: Mapping[str, Any], number: int) -> dict[str, Any] | None:
-    """None until the job has ended."""
+    """How a job ended, or None if it has not."""
     if _ended(record) < number:
         return None
     failed = (build for build in record.get("failed_builds", []) if build["job"] == number)

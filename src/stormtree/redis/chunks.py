@@ -18,6 +18,6 @@ class Chunks:
 
     def read(self, name: str) -> Any:
         place = f"chunk {name} of {self._key}"
-        if (sealed := self._client.hget(self._key, name)) is None:
+        if (stored := self._client.hget(self._key, name)) is None:
             raise StormtreeError(f"{place} is missing from Redis")
-        return deserialize(sealed, place)
+        return deserialize(stored, place)

@@ -19,7 +19,7 @@ return 1
 
 
 def claimed(model: StoredModel, family: str | None) -> StoredModel:
-    """The model, as one of this family. None takes it as it is."""
+    """Switch the model to this learner, if nothing has trained it. None accepts any learner."""
     old = model.settings
     if family in (None, old.family):
         return model

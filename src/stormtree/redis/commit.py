@@ -1,6 +1,6 @@
 """The commit protocol: a job's progress and its Kafka offsets take effect in one Redis write.
 
-1. One topology at a time holds a job's lease, and one process at a time each task's *seat*.
+1. One topology at a time holds a job's lease, and one process at a time holds each task's lease.
 2. The job runs in *epochs*. Each starts from the last commit; its spout numbers the batches, and
    they are taken in order.
 3. Whoever starts, meets a failure or finds that a tuple was lost opens a new epoch. All that was
@@ -36,23 +36,23 @@ end
 """
 
 _FOLLOW = """
-local me, seat, process, wish = unpack(ARGV)
+local me, task, process, action = unpack(ARGV)
 local lease, seen, time = tonumber(ARGV[5]), tonumber(ARGV[6]), redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local record, owner, expiry, epoch, holder, held_until = unpack(redis.call(
-    'HMGET', KEYS[1], 'record', 'owner', 'expiry', 'epoch', seat, seat .. ':expiry'))
+    'HMGET', KEYS[1], 'record', 'owner', 'expiry', 'epoch', task, task .. ':expiry'))
 if not record then return false end
 expiry, epoch, held_until = tonumber(expiry) or 0, tonumber(epoch) or 0, tonumber(held_until) or 0
--- An epoch that a Redis brings back by losing its last writes cannot go on.
-local restart = wish ~= 'follow' or epoch < seen
+-- A Redis that loses its last writes brings back an old epoch, which must not go on.
+local restart = action ~= 'follow' or epoch < seen
 if owner ~= me then
     if expiry > now then return {0, record, owner} end
     for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
-        if field:find('^seat:') then redis.call('HDEL', KEYS[1], field) end
+        if field:find(':') then redis.call('HDEL', KEYS[1], field) end
     end
     restart = true
 elseif process ~= '' and holder ~= process then
-    if wish ~= 'join' and held_until > now then return {0, record, 'a newer task of ' .. me} end
+    if action ~= 'join' and held_until > now then return {0, record, 'a newer task of ' .. me} end
     restart = true
 end
 if restart then
@@ -64,7 +64,7 @@ end
 if restart or math.min(expiry, process == '' and expiry or held_until) < now + lease * 0.8 then
     redis.call('HSET', KEYS[1], 'owner', me, 'expiry', now + lease, 'epoch', epoch)
     if process ~= '' then
-        redis.call('HSET', KEYS[1], seat, process, seat .. ':expiry', now + lease)
+        redis.call('HSET', KEYS[1], task, process, task .. ':expiry', now + lease)
     end
 end
 return {epoch, record, me}
@@ -82,9 +82,9 @@ sweep(ARGV[5])
 return 1
 """
 
-_WRITER = "seat:writer"
+_WRITER = "task:writer"
 
-# No epoch: another topology, or a newer task, has the job.
+# This stands for the epoch while another topology, or a newer task, has the job.
 FENCED = 0
 
 
@@ -95,10 +95,10 @@ class JobState(NamedTuple):
 
 
 class Lease:
-    """`topology` is the running topology's id. The one task that commits also has a `writer` id.
+    """A process's hold on a job, through which it follows the epochs and commits.
 
-    Other tasks give their number. A process that was frozen and replaced then finds itself fenced,
-    and cannot mix its tuples with those of its replacement.
+    The one task that commits gives a unique `writer` id, and the others their `task` number. So a
+    process that froze and was replaced finds itself fenced, and cannot disturb its replacement.
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class Lease:
     ) -> None:
         self._keys = [model.key(part) for part in (job, f"{job}:chunks", "model")]
         self._topology = topology
-        self._seat = _WRITER if writer else f"seat:{task}"
+        self._task = _WRITER if writer else f"task:{task}"
         self._process = writer or ("" if task is None else uuid.uuid4().hex)
         self._newest_epoch = FENCED
         self._follow = model.client.register_script(_SWEEP + _FOLLOW)
@@ -131,9 +131,9 @@ class Lease:
         stored = map(orjson.dumps, (record, list(chunks)))
         return bool(self._commit(self._keys, [epoch, _WRITER, self._process, *stored, model]))
 
-    def _job_state(self, wish: str) -> JobState:
-        who = self._topology, self._seat, self._process
-        reply = self._follow(self._keys, [*who, wish, LEASE_MS, self._newest_epoch])
+    def _job_state(self, action: str) -> JobState:
+        who = self._topology, self._task, self._process
+        reply = self._follow(self._keys, [*who, action, LEASE_MS, self._newest_epoch])
         if not reply:
             raise StormtreeError(f"{self._keys[0]} is missing from Redis, so the job cannot go on")
         self._newest_epoch = max(self._newest_epoch, reply[0])

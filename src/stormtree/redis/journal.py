@@ -17,7 +17,7 @@ _ATTEMPTS = 20
 
 
 def thinned(items: list[dict[str, Any]], most: int, newest: int = 1) -> list[dict[str, Any]]:
-    """Fewer of the items, spaced ever wider with age. The first and the `newest` stay."""
+    """Keep `most` items, with wider gaps between older ones. The first and the `newest` stay."""
     items = list(items)
     while len(items) > most:
         times = [item["time"] for item in items]
@@ -43,7 +43,7 @@ def write_journal(
     point: Mapping[str, Any],
     events: Iterable[Mapping[str, Any]],
 ) -> str:
-    """The chunk that holds the record's journal, with more in it."""
+    """Add a point and events to the record's journal. Returns the name of its new chunk."""
     journal, now = read_journal(model, job, record), {"time": time.time()}
     history = thinned([*journal["history"], {**now, **point}], _KEPT_POINTS)
     events = [*journal["events"], *({**now, **event} for event in events)][-KEPT_EVENTS:]
@@ -53,7 +53,7 @@ def write_journal(
 def read_committed[Result](
     model: StoredModel, job: str, read: Callable[[dict[str, Any]], Result]
 ) -> Result:
-    """Call `read` with a job's record, and again if a commit took the chunks from under it."""
+    """Call `read` with a job's record, and again if a commit deleted its chunks meanwhile."""
     for _ in range(_ATTEMPTS):
         record = model.record(job)
         try:
@@ -69,7 +69,7 @@ def journal_of(model: StoredModel, job: str) -> dict[str, list[Any]]:
 
 
 def note_action(model: StoredModel, kind: str, text: str) -> None:
-    """An event that a command caused, outside any job."""
+    """Record an event that a command caused, outside any job."""
     rows = model.record(TRAINING).get("rows_learned", 0)
     event = orjson.dumps({"time": time.time(), "row": rows, "kind": kind, "text": text})
     key = model.key("actions")
@@ -77,7 +77,7 @@ def note_action(model: StoredModel, kind: str, text: str) -> None:
 
 
 def events_of(model: StoredModel) -> list[dict[str, Any]]:
-    """Each with its `time`, `kind`, `text`, and the `row` that training had reached."""
+    """All events, each with its `time`, `kind`, `text`, and the `row` that training had reached."""
     events = list(map(orjson.loads, model.client.lrange(model.key("actions"), 0, -1)))
     events += journal_of(model, TRAINING)["events"] + journal_of(model, SERVING)["events"]
     return sorted(events, key=lambda event: (event["time"], event["row"]))

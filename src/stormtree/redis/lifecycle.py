@@ -19,8 +19,8 @@ from .snapshots import Progress, with_progress
 _RELEASE = """
 if redis.call('HGET', KEYS[1], 'owner') == ARGV[1] then redis.call('HSET', KEYS[1], 'expiry', 0) end
 """
-# Where training stands in its topics, and which joined rows it has taken
-_PLACE = ("offsets", "joined")
+# These parts of a record say how far training has read, and which joined rows it has learned.
+_POSITION = ("offsets", "joined")
 
 
 def export_learner(model: StoredModel) -> Model:
@@ -36,9 +36,9 @@ def export_learner(model: StoredModel) -> Model:
 
 def import_learner(model: StoredModel, learner: Any, source: str, overwrite: bool) -> int:
     """Put a learner in the model's place. Training keeps its offsets. Returns the new version."""
-    _check_fit(model, learner, source)
+    _check_same_columns(model, learner, source)
     model = replace(model, settings=learner.settings)
-    with _holding(model, TRAINING) as (lease, epoch, old):
+    with _leased(model, TRAINING) as (lease, epoch, old):
         if old.get("rows_learned") and not overwrite:
             raise StormtreeError(
                 f"model {model.name} has learned {old['rows_learned']:,} rows; --replace gives "
@@ -54,7 +54,7 @@ def alter_columns(model: StoredModel, add: Mapping[str, str], ignore: Sequence[s
     """A stream learner keeps all that it has learned. SPRINT's tree stays until its next build."""
     altered = replace(model, schema=model.schema.altered(add, ignore))
     changes = [*(f"added {name}" for name in add), *(f"ignored {name}" for name in ignore)]
-    with _holding(model, SERVING), _holding(model, TRAINING) as (lease, epoch, record):
+    with _leased(model, SERVING), _leased(model, TRAINING) as (lease, epoch, record):
         if "checkpoint" in record and model.settings.family != "sprint":
             learner = read_learner(model, record["checkpoint"])
             learner.widen(altered.schema)
@@ -67,9 +67,9 @@ def reset(model: StoredModel, keep_offsets: bool) -> None:
     """Forget what was learned. What was answered, and what waits for labels, stays."""
     if not keep_offsets:
         _replace_lost_record(model, TRAINING)
-    with _holding(model, TRAINING) as (lease, epoch, old):
+    with _leased(model, TRAINING) as (lease, epoch, old):
         # Versions go on counting, so that no two snapshots share a number.
-        kept = ("version", *_PLACE) if keep_offsets else ("version",)
+        kept = ("version", *_POSITION) if keep_offsets else ("version",)
         _commit(model, lease, epoch, {part: old[part] for part in kept if part in old})
         model.client.delete(model.key("pinned"), model.key("actions"))
 
@@ -77,11 +77,11 @@ def reset(model: StoredModel, keep_offsets: bool) -> None:
 def delete(model: StoredModel) -> None:
     for job in (TRAINING, SERVING):
         _replace_lost_record(model, job)
-    with _holding(model, TRAINING), _holding(model, SERVING):
+    with _leased(model, TRAINING), _leased(model, SERVING):
         model.client.unlink(*model.client.scan_iter(model.key("*"), count=10_000))
 
 
-def _check_fit(model: StoredModel, learner: Any, source: str) -> None:
+def _check_same_columns(model: StoredModel, learner: Any, source: str) -> None:
     theirs, ours = learner.codebook.schema, model.schema
     for part in ("features", "kinds", "regression"):
         if getattr(theirs, part) != getattr(ours, part):
@@ -93,8 +93,8 @@ def _check_fit(model: StoredModel, learner: Any, source: str) -> None:
 
 
 @contextmanager
-def _holding(model: StoredModel, job: str) -> Iterator[tuple[Lease, int, dict[str, Any]]]:
-    """Take a job's lease. That of a topology which was just ended is waited for."""
+def _leased(model: StoredModel, job: str) -> Iterator[tuple[Lease, int, dict[str, Any]]]:
+    """Hold a job's lease. If a topology has only just ended, wait for its lease to run out."""
     me = f"a stormtree command ({uuid.uuid4().hex[:8]})"
     lease, expiry = Lease(model, job, me, writer=me), None
     deadline = time.monotonic() + LEASE_MS / 1_000 + 1
@@ -112,7 +112,7 @@ def _holding(model: StoredModel, job: str) -> Iterator[tuple[Lease, int, dict[st
 
 
 def _replace_lost_record(model: StoredModel, job: str) -> None:
-    """No topology can go on without it. Only the user may decide to start afresh."""
+    """Topologies stop when a record is lost, because only the user may decide to start afresh."""
     try:
         model.record(job)
     except ValueError:
@@ -124,8 +124,8 @@ def _with_learner(
 ) -> dict[str, Any]:
     name = f"{epoch}.{kind}"
     checkpoint = write_learner(model, learner, name)
-    facts = learner.rows, learner.fingerprint(), learner.summary()
-    progress = Progress(*facts, checkpoint, learner.predictor, events=[])
+    state = learner.rows, learner.fingerprint(), learner.summary()
+    progress = Progress(*state, checkpoint, learner.predictor, events=[])
     event = {"row": learner.rows, "kind": kind, "text": text}
     return with_progress(model, record, progress, name, anew=True, events=[event])
 

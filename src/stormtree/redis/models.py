@@ -18,7 +18,7 @@ from .names import checked_name, is_name
 from .serving_settings import ServingSettings
 
 TOPICS = ("train", "classify", "labels", "predictions", "rejected")
-# The two jobs that read Kafka. Each has a lease.
+# These two jobs read Kafka, and each has a lease of its own.
 TRAINING, SERVING = "training", "serving"
 
 _CREATE = """
@@ -31,22 +31,24 @@ return 1
 
 @dataclass(frozen=True)
 class StoredModel:
+    """A model's definition, with a client for the Redis that holds it."""
+
     name: str
     schema: Schema
     settings: Any  # a BaseSettings, whose `family` is the learner's
     topics: dict[str, str]
-    form: str  # of its messages: json or csv
+    form: str  # the form of its messages: json or csv
     environment: Environment
     client: Any
     serving: ServingSettings = field(default_factory=ServingSettings)
-    format: int = FORMAT  # that the model was created in
+    format: int = FORMAT  # the stored format in which the model was created
 
     def key(self, part: str) -> str:
         return _key(self.name, part)
 
     @property
     def joined_topic(self) -> str:
-        """Where joined rows go. Never a topic that the user named, or one that is classified."""
+        """The topic for rows that have met their labels. It is never a topic of the user's own."""
         own = f"{self.name}.train"
         usable = self.topics["train"] == own != self.topics["classify"]
         return own if usable else f"{self.name}.joined"

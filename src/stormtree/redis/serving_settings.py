@@ -23,7 +23,7 @@ class ServingSettings(BaseSettings):
     labelmemory: int = between(1_024, 1, 1_000_000)
 
     def with_options(self, options: Mapping[str, Any]) -> Self:
-        """Under sparse's `-o stormtree.explain=on`, whose value it has read as YAML."""
+        """Apply `-o stormtree.explain=on`. sparse reads the value as YAML, so "on" is True."""
         if (value := options.get(EXPLAIN_OPTION)) is None:
             return self
         return self.changed({"explain": {True: "on", False: "off"}.get(value, value)})

@@ -26,7 +26,7 @@ class Progress(NamedTuple):
     summary: dict[str, Any]
     checkpoint: dict[str, Any]
     predictor: Callable[[], Predictor]
-    # Since the last commit, each with `row`, `kind` and `text`; None if the learner keeps none
+    # The events since the last commit have a `row`, `kind` and `text`. Some learners keep none.
     events: Sequence[dict[str, Any]] | None = None
 
 
@@ -44,7 +44,7 @@ def with_progress(
     point = {"rows": progress.rows, figure: score}
     events = [
         *events,
-        *(_counted(record, progress) if progress.events is None else progress.events),
+        *(_events_from_counts(record, progress) if progress.events is None else progress.events),
     ]
     journal = write_journal(
         model, TRAINING, record, name, point | {"window": summary.get("window")}, events
@@ -73,8 +73,8 @@ def with_progress(
     }
 
 
-def _counted(record: Mapping[str, Any], progress: Progress) -> list[dict[str, Any]]:
-    """The events of a learner that only counts them."""
+def _events_from_counts(record: Mapping[str, Any], progress: Progress) -> list[dict[str, Any]]:
+    """Make events for a learner that only counts its drifts and swaps."""
     before, since = record.get("summary", {}), record.get("rows_learned", 0)
     return [
         {"row": progress.rows, "kind": kind, "text": f"{more:,} since row {since:,}"}
@@ -84,7 +84,7 @@ def _counted(record: Mapping[str, Any], progress: Progress) -> list[dict[str, An
 
 
 def newest_version(model: StoredModel) -> int:
-    """0 until a row has been learned."""
+    """The newest snapshot's version, which is 0 until a row has been learned."""
     record = model.record(TRAINING)
     return record["version"] if record.get("snapshots") else 0
 
@@ -100,7 +100,7 @@ def newest_snapshot(model: StoredModel) -> tuple[int, Predictor]:
 
 
 def open_snapshot(model: StoredModel, version: int, parts: Any) -> Predictor:
-    from stormtree.trees.predictor import Predictor  # spouts ask for the version, without numba
+    from stormtree.trees.predictor import Predictor  # Spouts use this module without numba.
 
     with refusing_damage(f"version {version} of model {model.name}"):
         return Predictor.from_parts(parts)

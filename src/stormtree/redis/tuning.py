@@ -8,7 +8,7 @@ from stormtree.base.settings import BaseSettings
 
 from .models import TRAINING, StoredModel
 
-# Setting -> its `value`, the `key` that gave it (None if no key did) and perhaps an `error`
+# Each setting has a `value`, the `key` that gave it (None if no key did), and perhaps an `error`.
 Tuning = dict[str, dict[str, Any]]
 
 
@@ -61,10 +61,8 @@ def _read(model: StoredModel, settings: BaseSettings, last: Tuning) -> Tuning:
         key = next((key for key in (model.key(name), name) if texts[key] is not None), None)
         if key is not None:
             try:
-                tuning[name] = {
-                    "value": settings.parse(name, texts[key].decode(errors="replace")),
-                    "key": key,
-                }
+                value = settings.parse(name, texts[key].decode(errors="replace"))
+                tuning[name] = {"value": value, "key": key}
             except StormtreeError as error:
                 tuning[name] = last.get(name, tuning[name]) | {"error": f"key {key}: {error}"}
     return tuning

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 # The pin has a copy of its own, which outlasts the snapshots that training keeps.
 _PIN = """
-local sealed = redis.call('HGET', KEYS[1], ARGV[1])
-if not sealed then return 0 end
-redis.call('HSET', KEYS[2], 'snapshot', ARGV[2], 'sealed', sealed)
+local chunk = redis.call('HGET', KEYS[1], ARGV[1])
+if not chunk then return 0 end
+redis.call('HSET', KEYS[2], 'snapshot', ARGV[2], 'sealed', chunk)
 return 1
 """
 
@@ -29,16 +29,16 @@ def pinned(model: StoredModel) -> dict[str, Any] | None:
 
 
 def served_version(model: StoredModel) -> int:
-    """0 until a row has been learned."""
+    """The version that answers rows, which is 0 until a row has been learned."""
     return pin["version"] if (pin := pinned(model)) else newest_version(model)
 
 
 def served_snapshot(model: StoredModel) -> tuple[int, Predictor]:
-    stored, sealed = model.client.hmget(model.key("pinned"), "snapshot", "sealed")
+    stored, chunk = model.client.hmget(model.key("pinned"), "snapshot", "sealed")
     if stored is None:
         return newest_snapshot(model)
     version = orjson.loads(stored)["version"]
-    return version, open_snapshot(model, version, deserialize(sealed, model.key("pinned")))
+    return version, open_snapshot(model, version, deserialize(chunk, model.key("pinned")))
 
 
 def versions_of(model: StoredModel) -> list[dict[str, Any]]:
@@ -54,7 +54,7 @@ def versions_of(model: StoredModel) -> list[dict[str, Any]]:
 
 
 def roll_back(model: StoredModel, version: int | None = None) -> int:
-    """Pin a version; by default the one before that which is served. Returns it."""
+    """Pin a version and return it. The default is the one before the version that is served."""
     snapshots = {s["version"]: s for s in model.record(TRAINING).get("snapshots", [])}
     if version is None:
         served = served_version(model)

@@ -22,11 +22,11 @@ from .load import BusyMeter
 from .pipe import open_pipe
 from .topology import model_name
 
-PULSE_SECONDS = 2.0
+HEARTBEAT_SECONDS = 2.0
 
 
 class Task(pystorm.Component):
-    """What spouts and bolts share. What `recover` lets through is reported and ends the process."""
+    """The base of spouts and bolts. An error that `recover` raises is reported, and ends it."""
 
     model_name: str
     environment: Environment
@@ -88,7 +88,7 @@ class Task(pystorm.Component):
         raise error
 
     def _end_turn(self) -> None:
-        """Tell Storm what the turn that failed would have."""
+        """Send Storm the acks or the sync that a failed turn still owes it."""
 
     def run(self) -> NoReturn:
         # pystorm's loop reports nothing that fails in `initialize`, and quotes whole tuples.
@@ -101,7 +101,7 @@ class Task(pystorm.Component):
             self.set_up(conf, context)
             gc.freeze()
             self._repeat(_collect_cycles)
-            self._repeat(self._measure)  # its own thread: a slow report must not cost a heartbeat
+            self._repeat(self._measure)  # A slow report must not hold up the heartbeat's thread.
             while True:
                 try:
                     self._run()
@@ -118,7 +118,7 @@ class Task(pystorm.Component):
         if not isinstance(error, StormtreeError):
             message += f"\n{traceback.format_exc()}"
         with suppress(StormWentAwayError, OSError):
-            self.serializer.write_last_words(message)  # a spout's pipe may never be read again
+            self.serializer.write_fatal_error(message)  # A spout's pipe may never be read again.
             self._log_printed()
             self.report_error(message)
         os._exit(1)
@@ -126,7 +126,7 @@ class Task(pystorm.Component):
     def _repeat(self, action: Callable[[], None]) -> None:
         def loop() -> None:
             while True:
-                time.sleep(PULSE_SECONDS)
+                time.sleep(HEARTBEAT_SECONDS)
                 try:
                     action()
                 except StormWentAwayError:
@@ -160,16 +160,16 @@ class Bolt(Task, streamparse.Bolt):
 
     @classmethod
     def spec(cls, *args: Any, **kwargs: Any) -> ShellComponentSpec:
-        return _launched(super().spec(*args, **kwargs))
+        return _with_launcher(super().spec(*args, **kwargs))
 
     def ack(self, tup: Any) -> None:
-        self._settle("ack", tup)
+        self._finish("ack", tup)
 
     def fail(self, tup: Any) -> None:
-        self._settle("fail", tup)
+        self._finish("fail", tup)
 
-    def _settle(self, command: str, tup: Any) -> None:
-        if (tup_id := getattr(tup, "id", tup)) in self._unacked:  # twice would kill the worker
+    def _finish(self, command: str, tup: Any) -> None:
+        if (tup_id := getattr(tup, "id", tup)) in self._unacked:  # A second ack kills the worker.
             self._unacked.remove(tup_id)
             self.send_message({"command": command, "id": tup_id})
 
@@ -207,18 +207,18 @@ class Spout(Task, streamparse.Spout):
 
     @classmethod
     def spec(cls, *args: Any, **kwargs: Any) -> ShellComponentSpec:
-        return _launched(super().spec(*args, **kwargs))
+        return _with_launcher(super().spec(*args, **kwargs))
 
     def _end_turn(self) -> None:
         self.send_message({"command": "sync"})
 
 
 def _collect_cycles() -> None:
-    """By the clock, since few objects may hold much: a Kafka poll that times out leaves a fetch."""
+    """Python collects by the count of objects, but a Kafka poll can leave a few very large ones."""
     gc.collect()
 
 
-def _launched(spec: ShellComponentSpec) -> ShellComponentSpec:
+def _with_launcher(spec: ShellComponentSpec) -> ShellComponentSpec:
     spec.component_object.shell.script = script_for(spec.component_cls)
     return spec
 

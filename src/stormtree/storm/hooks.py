@@ -35,7 +35,7 @@ _VARIABLES = "topology.environment"
 def pre_submit(
     topology_name: str, env_name: str, env_config: dict[str, Any], options: dict[str, Any]
 ) -> None:
-    with _refusing():
+    with _exiting_on_error():
         model_name(options)
         destination(options)
         if JOB_OPTION in options:
@@ -56,7 +56,7 @@ def post_submit(
     if JOB_OPTION not in options or not seconds:
         return
     print("Waiting for the tasks to start. Ctrl-C leaves the topology running.", flush=True)
-    with _refusing():
+    with _exiting_on_error():
         model = open_model(model_name(options), _environment(env_config, options))
         deadline = time.monotonic() + seconds
         while _is_starting(model, topology_name, time.monotonic() > deadline):
@@ -65,7 +65,7 @@ def post_submit(
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def _exiting_on_error() -> Iterator[None]:
     try:
         yield
     except StormtreeError as error:
@@ -79,7 +79,7 @@ def _environment(env_config: dict[str, Any], options: dict[str, Any]) -> Environ
 
 
 def _variables(env_config: dict[str, Any], options: dict[str, Any]) -> dict[str, str]:
-    """Ours, then config.json's, then those of `-o`. sparse would keep just one of the three."""
+    """Merge our variables, config.json's and those of `-o`. sparse would keep only one set."""
     ours, given = CONFIG[_VARIABLES], options.get(_VARIABLES, {})
     chosen = {name: value for name, value in given.items() if ours.get(name) != value}
     return ours | env_config.get("options", {}).get(_VARIABLES, {}) | chosen

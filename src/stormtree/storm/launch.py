@@ -13,7 +13,7 @@ import traceback
 from .pipe import open_pipe
 
 THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",  # pyarrow follows it too
+    "OMP_NUM_THREADS",  # pyarrow follows this too.
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
@@ -30,11 +30,11 @@ def __getattr__(name: str) -> type:
         raise AttributeError(name)
     pipe = open_pipe()
     for variable in THREAD_VARIABLES:
-        os.environ.setdefault(variable, "1")  # tasks are the parallelism
+        os.environ.setdefault(variable, "1")  # The tasks already use every core.
     gc.set_threshold(200_000)  # A batch is many thousands of short-lived objects.
     *module, class_name = name.split(":")
     try:
         return getattr(importlib.import_module(".".join(module)), class_name)
     except Exception:
-        pipe.write_last_words(traceback.format_exc())
+        pipe.write_fatal_error(traceback.format_exc())
         sys.exit(1)

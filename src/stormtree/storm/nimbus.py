@@ -22,14 +22,14 @@ from .topology import MODEL_OPTION
 TIMEOUT_SECONDS, SSH_TIMEOUT_SECONDS = 3, 30
 SAME_FAILURE_SECONDS = 5
 JAVA_FRAME = re.compile(r"^\s+(at \S+\(.*\).*|\.\.\. \d+ more)\n?", re.MULTILINE)
-# Python's words come as its own report, or as the stderr of a process that ended.
-PYTHON_WORDS = re.compile(
+# A Python error comes as the task's own report, or as the stderr of a process that ended.
+PYTHON_ERROR = re.compile(
     r"(?:Shell Process Exception: |errorString:|The Python process ended\.\n)"
     r"(\w.*?)(?:\n\tat |\Z)",
     re.DOTALL,
 )
 
-logging.getLogger("thriftpy2").addHandler(logging.NullHandler())  # it logs what it also raises
+logging.getLogger("thriftpy2").addHandler(logging.NullHandler())  # It logs what it also raises.
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def running_topologies(environment: Environment, model_name: str) -> list[dict[s
     found, logs = [], folders.logs() if environment.name == LOCAL else "$STORM_LOG_DIR"
     with connect(environment) as nimbus:
         for summary in nimbus.getClusterInfo().topologies:
-            with suppress(NotAliveException):  # it ended just now
+            with suppress(NotAliveException):  # The topology may have ended just now.
                 conf = json.loads(nimbus.getTopologyConf(summary.id))
                 if MODEL_OPTION in conf and str(conf[MODEL_OPTION]) == model_name:
                     found.append(_describe(nimbus, summary, conf, logs))
@@ -119,6 +119,6 @@ def _last_error(component_errors: list[Any], port: int) -> dict[str, Any]:
     recent = [error for error in errors if latest - error.error_time_secs <= SAME_FAILURE_SECONDS]
     recent.sort(key=lambda error: error.error_time_secs, reverse=True)
     # Java goes on to report that the pipe broke, which explains nothing.
-    words = (found[1] for error in recent if (found := PYTHON_WORDS.search(error.error)))
-    message = next(words, None) or JAVA_FRAME.sub("", recent[0].error)
+    messages = (found[1] for error in recent if (found := PYTHON_ERROR.search(error.error)))
+    message = next(messages, None) or JAVA_FRAME.sub("", recent[0].error)
     return {"last_error": message.strip(), "last_error_time": latest}

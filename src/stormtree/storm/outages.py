@@ -1,4 +1,4 @@
-"""Telling a failure that passes by itself from a fault in the program, and wording it."""
+"""Tells an outage, which passes by itself, from a fault in the program, and describes it."""
 
 import redis
 from kafka.errors import KafkaError

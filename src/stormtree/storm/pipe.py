@@ -14,13 +14,13 @@ import msgpack
 from pystorm.exceptions import StormWentAwayError
 
 PIPE_BYTES = 2**19
-MAX_PRINTED_BYTES = 2**14  # of each report of stray output
+MAX_PRINTED_BYTES = 2**14  # This much stray output is reported at a time.
 
 
 class Pipe:
     """Takes over the standard streams, and stands in for pystorm's serializer.
 
-    pystorm's logs and drops a message that it cannot encode, and refuses dicts with integer keys.
+    That serializer drops any message that it cannot encode, and refuses dicts with integer keys.
     """
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Pipe:
         self._chunk = memoryview(bytearray(PIPE_BYTES))
         if hasattr(fcntl, "F_SETPIPE_SZ"):
             for descriptor in (0, 1):
-                with suppress(OSError):  # over the user's quota; only slower
+                with suppress(OSError):  # Past the user's quota the pipe is only slower.
                     fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         # A print would corrupt stdout, and 64 KB would fill stderr, which Storm seldom reads.
         # Both go to a file instead, where writing never blocks, even from C code.
@@ -81,7 +81,7 @@ class Pipe:
                 self._reported_bytes = 0
         return text.decode(errors="replace").strip()
 
-    def write_last_words(self, text: str) -> None:
+    def write_fatal_error(self, text: str) -> None:
         """Storm adds the real stderr to the error that it reports for a process that ended."""
         os.write(self._stderr, text.encode(errors="replace")[-MAX_PRINTED_BYTES:])
 

@@ -1,4 +1,4 @@
-"""Spouts and bolts that work for a stored model, and their parts in store.lease's protocol."""
+"""Spouts and bolts that work for a stored model, and their parts in the commit protocol."""
 
 import time
 import uuid
@@ -18,31 +18,31 @@ from .components import Bolt, Spout, Task
 from .outages import explained, is_outage
 from .topology import JOB_OPTION, LEARNER_OPTION, LONGEST_STEP_SECONDS
 
-# The fields of every tuple that carries a batch
+# Every tuple that carries a batch has these fields.
 BATCH = ("epoch", "serial", "payload")
 _FOLLOW_SECONDS = 0.25
 _FULL_SECONDS = 0.03
-# For each epoch. Storm's own limit would count lost tuples until they time out.
+# This limit is counted per epoch. Storm's own would count lost tuples until they time out.
 _MOST_IN_FLIGHT = 16
 # After a failure a task pauses, twice as long each time that the failure comes straight back.
 _PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 8.0
 # With no failure for this long after the pause, a problem has passed.
-_CALM_SECONDS = 6
-# The time that a report of a task's busy share covers
-_QUIET_SECONDS = 10
+_PROBLEM_SECONDS = 6
+# A task's report of how busy it is covers this long.
+_LOAD_WINDOW_SECONDS = 10
 
 
 class ModelTask(Task):
     """Has the model, and the lease of the topology's job. Subclasses start in `prepare`."""
 
     commits = False
-    # If so, its forerunner may have died with work in hand, and its start opens a new epoch.
+    # Such a task opens a new epoch when it starts, since the process before it may have lost work.
     holds_work = True
 
-    _problem, _pause, _calm_from, _next_survey = "", _PAUSE_SECONDS, 0.0, 0.0
+    _problem, _pause, _problem_until, _next_check = "", _PAUSE_SECONDS, 0.0, 0.0
 
     def set_up(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
-        self._outlast_outages(lambda: self.initialize(conf, context))
+        self._retry_in_outages(lambda: self.initialize(conf, context))
 
     def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
         self.model = claimed(
@@ -64,39 +64,39 @@ class ModelTask(Task):
 
     def report_load(self, load: dict[str, float]) -> None:
         facts = {"component": self.component_name, "job": self.job, **load, **self.facts()}
-        if time.monotonic() < self._calm_from:
+        if time.monotonic() < self._problem_until:
             facts |= {"state": "waiting", "problem": self._problem}
         activity.publish_load(self.model, self.topology_id, self.task_id, facts)
         if self.holds_work:
-            self.lease.follow()  # However long its work takes, a task that lives keeps its seat.
+            self.lease.follow()  # A live task keeps its lease, however long its work takes.
 
     def recover(self, error: Exception) -> None:
-        """A death would take the whole worker with it. A new epoch mends as much."""
+        """Open a new epoch instead of exiting, because an exit would restart the whole worker."""
         if not (isinstance(error, StormtreeError) or is_outage(error)):
             raise error
         self._wait_after(error)
         if self.holds_work:
-            self._outlast_outages(self.lease.restart)
+            self._retry_in_outages(self.lease.restart)
         self.leave_epoch()
 
     def leave_epoch(self) -> None:
         """Do no more for the present epoch, in which something has failed."""
 
     def has_lost_tuples(self, since: float) -> bool:
-        """For a task that has waited for others `since` then: are they all there, and idle?
+        """Whether all tasks are alive and idle, though this one has waited for them `since` then.
 
         Storm drops tuples for a worker that is out of reach, and cannot tell them from slow ones.
         """
         now = time.monotonic()
-        if now < max(since + _QUIET_SECONDS, self._next_survey):
+        if now < max(since + _LOAD_WINDOW_SECONDS, self._next_check):
             return False
-        self._next_survey = now + 1
+        self._next_check = now + 1
         loads = activity.read_loads(self.model).get(self.topology_id, {}).values()
         tasks = sum(not name.startswith("__") for name in self.context["task->component"].values())
         idle = len(loads) == tasks and sum(load["busy"] for load in loads) < 0.8
         return idle or now > since + LONGEST_STEP_SECONDS
 
-    def _outlast_outages(self, action: Callable[[], None]) -> None:
+    def _retry_in_outages(self, action: Callable[[], None]) -> None:
         while True:
             try:
                 return action()
@@ -107,11 +107,14 @@ class ModelTask(Task):
 
     def _wait_after(self, error: Exception) -> None:
         problem = explained(error, self.environment)
-        is_back = time.monotonic() < self._calm_from
-        if problem != self._problem or not is_back:
+        is_repeat = time.monotonic() < self._problem_until
+        if problem != self._problem or not is_repeat:
             self.report_error(f"Waiting: {problem}")
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS) if is_back else _PAUSE_SECONDS
-        self._problem, self._calm_from = problem, time.monotonic() + self._pause + _CALM_SECONDS
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS) if is_repeat else _PAUSE_SECONDS
+        self._problem, self._problem_until = (
+            problem,
+            time.monotonic() + self._pause + _PROBLEM_SECONDS,
+        )
         with self.waiting():
             time.sleep(self._pause)
 
@@ -241,7 +244,7 @@ class OrderedBolt(ModelBolt):
         self.epoch, self._early = FENCED, {}
 
     def end_epoch(self) -> None:
-        """Open the next, unless another task has already."""
+        """Open the next epoch, unless another task has already done so."""
         if self.lease.follow().epoch == self.epoch:
             self.lease.restart()
         self.follow()

@@ -28,7 +28,7 @@ TASKS = _parallel_tasks()
 
 CONFIG: dict[str, Any] = {
     "topology.multilang.serializer": "stormtree.MessagePackSerializer",
-    "topology.kryo.register": ["java.util.LinkedHashMap"],  # a dict, between workers
+    "topology.kryo.register": ["java.util.LinkedHashMap"],  # This carries dicts between workers.
     "topology.workers": 4,
     # glibc would hand each batch's memory back to the system, and fault it in again for the next.
     "topology.environment": {
@@ -38,17 +38,17 @@ CONFIG: dict[str, Any] = {
     },
     "topology.acker.executors": 1,
     "topology.tick.tuple.freq.secs": 1,
-    "topology.enable.message.timeouts": True,  # local mode would turn them off
+    "topology.enable.message.timeouts": True,  # Local mode would turn them off.
     "topology.message.timeout.secs": LONGEST_STEP_SECONDS,
     "topology.max.spout.pending": 1024,  # Spouts have their own limit; this one counts lost tuples.
-    "topology.subprocess.timeout.secs": 25,  # how soon a frozen process is replaced
+    "topology.subprocess.timeout.secs": 25,  # A frozen process is replaced after this long.
     # A worker would wait ten minutes to hand its last tuples to a frozen one.
     "storm.messaging.netty.flush_timeout_ms": 1000,
     # Queues count tuples, and ours are batches: the usual 32,768 would exhaust the heap.
     "topology.executor.receive.buffer.size": 128,
     "topology.transfer.buffer.size": 128,
     "topology.shellbolt.max.pending": 16,
-    "topology.disable.loadaware.messaging": True,  # or a shuffle keeps to the sender's worker
+    "topology.disable.loadaware.messaging": True,  # It keeps a shuffle in one worker.
     # Storm polls its queues. Its default strategy spins after every tuple, ticks included.
     "topology.bolt.wait.strategy": PARK,
     "topology.bolt.wait.park.microsec": 1000,

@@ -1,4 +1,4 @@
-"""What answers rows just now: the snapshot that is served, under the serving settings."""
+"""Answers batches of rows with the snapshot that is served, and reads batches of late labels."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ from stormtree.trees.scores import MOST_RANKED_CLASSES
 
 from .answers import Written
 from .labels import read_labels, row_entries, rows_to_keep
-from .predictions import Verdicts, write_answers
+from .predictions import Predictions, write_answers
 from .thresholds import choose, positive_class
 
 
@@ -28,7 +28,7 @@ class Answering:
         self.version = 0
         self._predictor: Predictor | None = None
         self._rules: Mapping[int, str] = {}
-        self._learned_to: dict[str, int] = {}  # The snapshot knows no row from these offsets on.
+        self._learned_to: dict[str, int] = {}  # The snapshot has no row past these offsets.
         self.refresh()
 
     def refresh(self) -> None:
@@ -41,7 +41,7 @@ class Answering:
             model.check_columns(snapshot.codebook.schema, or_fewer=True)
             self.version, self._predictor = version, snapshot
             self._rules, self._learned_to = {}, model.record(TRAINING).get("offsets", {})
-            # Loads the one kernel that this predictor needs, before a row has to wait for it.
+            # Load the one kernel that this predictor needs, before a row has to wait for it.
             snapshot.answer_values(np.zeros((len(model.schema.features), 2)))
         predictor, positive = self._predictor, None
         facts: dict[str, Any] = {"version": self.version}
@@ -54,7 +54,7 @@ class Answering:
         self._positive, self.facts = positive, facts
 
     def take(self, origin: Origin, messages: Sequence[Any]) -> tuple[Written, dict[str, Any]]:
-        """A batch of rows or of labels: what is to be written, and what `Evaluation` takes."""
+        """Take a batch of rows or of labels. Returns what to write, and what `Evaluation` needs."""
         model = self._model
         if origin.topic != model.topics["classify"]:
             ids, entries, rejections = read_labels(messages, model.schema, model.form)
@@ -64,11 +64,11 @@ class Answering:
         labelled = unseen = parsed.rows.labelled
         if first_unseen := self._learned_to.get(position_key(origin.topic, origin.partition)):
             unseen = labelled & (np.array(origin.offsets)[parsed.places[:, 0]] >= first_unseen)
-        verdicts, scored = self._answer(parsed.rows, unseen)
+        predictions, scored = self._answer(parsed.rows, unseen)
         # A topic that feeds training too has already taught the rows that carry a label.
         wanted = ~labelled | (origin.topic != model.topics["train"])
         kept = rows_to_keep(messages, parsed, model.form, wanted & (self._settings.labelwait > 0))
-        answers = write_answers(origin, parsed.places, parsed.ids, verdicts, self.version)
+        answers = write_answers(origin, parsed.places, parsed.ids, predictions, self.version)
         lines = answers.lines() if kept.rows else []
         to_score = (~labelled & (self.version > 0)).tolist()
         served = [lines[row] if to_score[row] else b"" for row in kept.rows]
@@ -82,21 +82,23 @@ class Answering:
             "rows": (kept.ids, row_entries(served, kept.lines)),
         }
 
-    def _answer(self, rows: Rows, scored: np.ndarray) -> tuple[Verdicts, Any]:
+    def _answer(self, rows: Rows, scored: np.ndarray) -> tuple[Predictions, Any]:
         """What to answer, and the arguments of `Scoreboard.add` if any row is `scored`."""
         if (predictor := self._predictor) is None:
-            return Verdicts(None, [], np.empty((len(rows), 0))), None
-        shares, leaves = predictor.answer(rows.narrowed(predictor.codebook.schema))
+            return Predictions(None, [], np.empty((len(rows), 0))), None
+        probabilities, leaves = predictor.answer(rows.narrowed(predictor.codebook.schema))
         classes = predictor.codebook.classes
         if self._model.schema.regression:
-            guesses, verdicts = shares[:, 0], Verdicts(shares[:, 0])
+            predicted, predictions = probabilities[:, 0], Predictions(probabilities[:, 0])
         else:
-            guesses = choose(shares, self._settings.threshold, self._positive)
-            verdicts = Verdicts(guesses, classes, shares)
+            predicted = choose(probabilities, self._settings.threshold, self._positive)
+            predictions = Predictions(predicted, classes, probabilities)
         if self._settings.explain == "on":
             self._rules = self._rules or rules(predictor, complete=True)
-            verdicts = verdicts._replace(rules=list(map(self._rules.__getitem__, leaves.tolist())))
+            predictions = predictions._replace(
+                rules=list(map(self._rules.__getitem__, leaves.tolist()))
+            )
         if not scored.any():
-            return verdicts, None
-        ranked = shares[scored] if len(classes) <= MOST_RANKED_CLASSES else None
-        return verdicts, (classes, guesses[scored], ranked, rows.classes, rows.labels[scored])
+            return predictions, None
+        ranked = probabilities[scored] if len(classes) <= MOST_RANKED_CLASSES else None
+        return predictions, (classes, predicted[scored], ranked, rows.classes, rows.labels[scored])

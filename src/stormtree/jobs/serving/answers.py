@@ -8,14 +8,14 @@ import numpy as np
 
 from stormtree.kafka.batches import Origin
 
-# Under the size that a broker takes by default
+# This is under the size that a broker takes by default.
 _MESSAGE_BYTES = 900_000
 
 
 class Answers(NamedTuple):
     places: np.ndarray  # for each row, the message that brought it and its line there
     text: bytes  # a JSON object and a line break for each row
-    ends: np.ndarray  # of the rows in the text
+    ends: np.ndarray  # where each row ends in the text
 
     def lines(self) -> list[bytes]:
         return self.text.split(b"\n")[:-1]
@@ -34,7 +34,7 @@ def as_messages(origin: Origin, answers: Answers) -> Iterator[tuple[bytes, bytes
     places, text, ends = answers
     starts = np.append(0, ends)
     is_first = np.diff(places[:, 0], prepend=-1) != 0
-    # Counted from its message's start, so that a repeat in another batch has the same keys.
+    # Sizes count from the start of each message, so that a replay in other batches has equal keys.
     within = starts[:-1] - np.maximum.accumulate(starts[:-1] * is_first)
     firsts = np.flatnonzero(is_first | (np.diff(within // _MESSAGE_BYTES, prepend=0) != 0))
     spans = pairwise([*starts[firsts].tolist(), len(text)])

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from stormtree.base.errors import StormtreeError
@@ -29,3 +30,13 @@ def destination(options: Mapping[str, Any]) -> str:
             "a worker's own folder is deleted with its topology."
         )
     return text
+
+
+@contextmanager
+def writing_to(place: object, *failures: type[Exception]) -> Iterator[None]:
+    """Turn a destination's failures into an OSError, which a task waits out."""
+    try:
+        yield
+    except failures as error:
+        cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
+        raise OSError(f"answers cannot be written to {place}: {cause}") from error

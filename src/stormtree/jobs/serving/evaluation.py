@@ -1,6 +1,6 @@
-"""One epoch of serving, past the answers: late labels are joined, and answers scored.
+"""Joins late labels to their rows and scores the answers, for one epoch of serving.
 
-1. A checkpoint holds the offsets, the scores, what waits, and the rows joined since the last one.
+1. A checkpoint holds the offsets, the scores, the join's buffer, and the newly joined rows.
 2. OutputBolt commits it once the answers to its batches are safe.
 3. Only then are the joined rows sent to the trainer, and sent again by an epoch that starts there.
 4. The next checkpoint is written once that commit is seen, since a commit deletes other chunks.
@@ -22,7 +22,7 @@ from .labels import joined
 from .record import read_scoreboard
 from .waiting import Waiting
 
-# Just under the time between two ticks
+# This is just under the time between two ticks.
 _COMMIT_SECONDS = 0.9
 
 
@@ -37,7 +37,7 @@ class Evaluation:
         self._joined: list[bytes] = []
         self._names = (f"{epoch}.{number}" for number in count())
         self._messages, self._changed, self._checkpointed = 0, False, 0.0
-        self.uncommitted_since: float | None = None  # of the last checkpoint, until it is seen
+        self.uncommitted_since: float | None = None  # None once the last checkpoint is committed
         self._tuning = record.get("tuning", {})
         self._events: list[dict[str, Any]] = []
         self._retune()

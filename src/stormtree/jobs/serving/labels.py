@@ -20,6 +20,8 @@ MAX_ROW_BYTES = 800_000
 
 
 class Kept(NamedTuple):
+    """The rows of a batch that will wait for their labels."""
+
     ids: list[str]
     rows: list[int]  # their places in the batch
     lines: list[bytes]
@@ -27,7 +29,7 @@ class Kept(NamedTuple):
 
 
 def rows_to_keep(messages: Sequence[Any], parsed: Parsed, form: str, wanted: np.ndarray) -> Kept:
-    """Those of the `wanted` rows that have an id, as they were sent."""
+    """Select the `wanted` rows that have an id, as they were sent."""
     has_any = wanted.any() and parsed.ids.count(None) < len(parsed.ids)
     keys = _keys(parsed.ids) if has_any else []
     rows = [row for row in np.flatnonzero(wanted & has_any).tolist() if keys[row] is not None]
@@ -43,7 +45,7 @@ def rows_to_keep(messages: Sequence[Any], parsed: Parsed, form: str, wanted: np.
 
 
 def row_entries(answers: Sequence[bytes], lines: Sequence[bytes]) -> list[bytes]:
-    """A row waits with the answer that it was given; with none, if it is not to be scored."""
+    """A row waits with the answer that it was given, which is empty if it is not to be scored."""
     return list(map(b"\n".join, zip(answers, lines, strict=True)))
 
 
@@ -72,7 +74,7 @@ def read_labels(
 
 
 def joined(row: bytes, label: bytes, schema: Schema, form: str) -> tuple[bytes, bytes, bytes]:
-    """From the two entries: the answer that was served, the label's JSON, and the row to learn."""
+    """Join two entries. Returns the answer that was served, the label, and the row to learn."""
     answer, _, line = row.partition(b"\n")
     label = label[len(LABEL) :]
     if form == "json":  # Of two fields with one name, the later counts.
@@ -108,7 +110,7 @@ def _lines(messages: Sequence[Any], places: np.ndarray, form: str) -> list[bytes
         if message != last:
             last, lines = message, messages[message].split(b"\n")
             if len(lines) > 1 and number == 1 and form == "json" and _is_cut(lines[0]):
-                lines = [b" ".join(lines)]  # one object, printed over several lines
+                lines = [b" ".join(lines)]  # It is one object over several lines.
         found.append(lines[number - 1])
     return found
 
@@ -119,7 +121,7 @@ def _is_cut(line: bytes) -> bool:
 
 @cache
 def label_schema(schema: Schema) -> Schema:
-    """Of a late label: the id and the target, with all other columns left out."""
+    """The schema of a late label, which has only the id and the target."""
     others = (*schema.inputs, *schema.ignored)
     return Schema((), (), schema.target, schema.id, others, schema.order, schema.regression)
 

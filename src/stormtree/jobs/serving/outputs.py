@@ -3,9 +3,7 @@
 import fcntl
 import mmap
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +15,7 @@ from stormtree.kafka.sender import Sender
 from stormtree.redis.models import StoredModel
 
 from .answers import Answers, as_messages
-from .destinations import KAFKA, VARIABLE
+from .destinations import KAFKA, VARIABLE, writing_to
 
 _ANSWER_START = b'{"id":'
 
@@ -45,7 +43,7 @@ class FileOutput:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with _naming(path, OSError):
+        with writing_to(path, OSError):
             self._file = path.open("a+b", buffering=0)
         self._append(b"")
 
@@ -53,24 +51,24 @@ class FileOutput:
         self._append(answers.text)
 
     def flush(self) -> None:
-        with _naming(self._path, OSError):
+        with writing_to(self._path, OSError):
             os.fsync(self._file.fileno())
 
     def _append(self, lines: bytes) -> None:
-        with _naming(self._path, OSError):
+        with writing_to(self._path, OSError):
             fcntl.flock(self._file, fcntl.LOCK_EX)
             try:
-                self._mend_end()
+                self._repair_end()
                 while lines:
                     lines = lines[self._file.write(lines) :]
             except OSError:
-                self._mend_end()
+                self._repair_end()
                 raise
             finally:
                 fcntl.flock(self._file, fcntl.LOCK_UN)
 
-    def _mend_end(self) -> None:
-        """Take back an answer that a kill or a full disk has cut short. It will be repeated."""
+    def _repair_end(self) -> None:
+        """Remove an answer that a kill or a full disk has cut short. It will be written again."""
         end = self._file.seek(0, os.SEEK_END)
         if not end or os.pread(self._file.fileno(), 1, end - 1) == b"\n":
             return
@@ -89,35 +87,6 @@ def _is_torn_answer(line: bytes) -> bool:
     return _ANSWER_START.startswith(line[: len(_ANSWER_START)])
 
 
-class DatabaseOutput:
-    """A table whose database may be away, full or locked."""
-
-    def __init__(self, url: str, table: str) -> None:
-        from sqlalchemy import exc  # SQLAlchemy is large
-
-        from .sql import TableOutput
-
-        self._naming = partial(_naming, f"table {table}", exc.OperationalError, exc.InterfaceError)
-        with self._naming():
-            self._table = TableOutput(url, table)
-
-    def write(self, origin: Origin, answers: Answers) -> None:
-        with self._naming():
-            self._table.write(origin, answers)
-
-    def flush(self) -> None:
-        self._table.flush()
-
-
-@contextmanager
-def _naming(place: object, *failures: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except failures as error:
-        cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-        raise OSError(f"answers cannot be written to {place}: {cause}") from error
-
-
 def open_output(destination: str, model: StoredModel, sender: Sender) -> Output:
     if destination.startswith(VARIABLE):
         variable = destination.removeprefix(VARIABLE)
@@ -126,5 +95,7 @@ def open_output(destination: str, model: StoredModel, sender: Sender) -> Output:
     if destination == KAFKA:
         return TopicOutput(sender, model.topics["predictions"])
     if "://" in destination:
-        return DatabaseOutput(destination, f"{model.name}_predictions")
+        from .sql import TableOutput  # SQLAlchemy is slow to import.
+
+        return TableOutput(destination, f"{model.name}_predictions")
     return FileOutput(Path(destination))

@@ -1,4 +1,4 @@
-"""What a model says of a batch of rows, and its JSON."""
+"""A model's predictions for a batch of rows, and their JSON."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,24 +14,28 @@ from stormtree.trees.scores import class_name
 from .answers import Answers
 
 
-class Verdicts(NamedTuple):
-    guesses: np.ndarray | None  # places among the classes, or numbers; None if there is no model
+class Predictions(NamedTuple):
+    predicted: np.ndarray | None  # class indexes or numbers; None if there is no model
     classes: Sequence[Any] = ()
-    shares: np.ndarray | None = None  # None for a regression
+    probabilities: np.ndarray | None = None  # None for a regression
     rules: list[str] | None = None
 
 
 def write_answers(
-    origin: Origin, places: np.ndarray, ids: list[Any], verdicts: Verdicts, version: int
+    origin: Origin, places: np.ndarray, ids: list[Any], predictions: Predictions, version: int
 ) -> Answers:
-    guesses, classes, shares, rules = verdicts
+    predicted, classes, probabilities, rules = predictions
     answer: dict[str, list[Piece]] = {"id": _ids(origin, places, ids), "prediction": [b"null"]}
-    if guesses is not None:
+    if predicted is not None:
         answer["prediction"] = [
-            json_text.numbers(guesses) if shares is None else json_text.cells(classes, guesses)
+            json_text.numbers(predicted)
+            if probabilities is None
+            else json_text.cells(classes, predicted)
         ]
-    if shares is not None:
-        columns = ([json_text.numbers(line)] for line in shares.T.astype(np.float64, order="C"))
+    if probabilities is not None:
+        columns = (
+            [json_text.numbers(line)] for line in probabilities.T.astype(np.float64, order="C")
+        )
         named = zip(map(class_name, classes), columns, strict=False)
         answer["probabilities"] = json_text.fields(named)
     answer["version"] = [b"%d" % version]
@@ -41,7 +45,7 @@ def write_answers(
 
 
 def _ids(origin: Origin, places: np.ndarray, ids: list[Any]) -> list[Piece]:
-    """A row that has no id is called by its place."""
+    """A row that has no id is named by its topic, partition, offset and line."""
     if not (absent := ids.count(None)):
         return [json_text.cells(ids)]
     if absent < len(ids):

@@ -23,5 +23,5 @@ def read_scoreboard(model: StoredModel, record: Mapping[str, Any]) -> Scoreboard
 
 
 def joined_messages(model: StoredModel, record: Mapping[str, Any]) -> list[bytes]:
-    """The joined rows that this commit owes the trainer."""
+    """The joined rows that must be sent to the trainer after this commit."""
     return Chunks(model, SERVING).read(record["joined"]) if "joined" in record else []

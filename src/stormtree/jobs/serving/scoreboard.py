@@ -21,37 +21,42 @@ class Scoreboard:
     def add(
         self,
         classes: Sequence[Any],
-        guesses: np.ndarray,
-        shares: np.ndarray | None,
+        predicted: np.ndarray,
+        probabilities: np.ndarray | None,
         label_classes: Sequence[Any],
         labels: np.ndarray,
     ) -> None:
-        """`guesses` and `shares` go by `classes`, and `labels` by theirs."""
+        """`predicted` and `probabilities` index `classes`, and `labels` index `label_classes`."""
         if self._codebook.schema.regression:
-            self.scores.add(guesses, labels)
+            self.scores.add(predicted, labels)
             return
         codes, recoded = self._codes(classes), None
-        guesses, labels = codes[guesses], self._codes(label_classes)[labels]
-        if shares is not None and (known := len(self._codebook.classes)) <= MOST_RANKED_CLASSES:
-            recoded = np.zeros((len(shares), known))
-            recoded[:, codes] = shares
-        self.scores.add(guesses, labels, recoded)
+        predicted, labels = codes[predicted], self._codes(label_classes)[labels]
+        if (
+            probabilities is not None
+            and (known := len(self._codebook.classes)) <= MOST_RANKED_CLASSES
+        ):
+            recoded = np.zeros((len(probabilities), known))
+            recoded[:, codes] = probabilities
+        self.scores.add(predicted, labels, recoded)
 
     def add_answers(self, answers: Sequence[bytes], labels: Sequence[bytes]) -> None:
-        """The same, from the JSON of answers as they were served, and of their labels."""
+        """Like `add`, but from the JSON of the answers that were served, and of their labels."""
         served, truths = (orjson.loads(b"[%s]" % b",".join(texts)) for texts in (answers, labels))
         predictions = [answer["prediction"] for answer in served]
         if self._codebook.schema.regression:
             self.scores.add(np.array(predictions, float), np.array(truths, float))
             return
-        guesses, codes, shares = self._codes(predictions), self._codes(truths), None
+        predicted, codes, probabilities = self._codes(predictions), self._codes(truths), None
         names = list(dict.fromkeys(name for answer in served for name in answer["probabilities"]))
         columns = self._codes(names)
         if len(classes := self._codebook.classes) <= MOST_RANKED_CLASSES:
-            shares = np.zeros((len(served), len(classes)))
+            probabilities = np.zeros((len(served), len(classes)))
             for name, column in zip(names, columns, strict=True):
-                shares[:, column] += [answer["probabilities"].get(name, 0) for answer in served]
-        self.scores.add(guesses, codes, shares)
+                probabilities[:, column] += [
+                    answer["probabilities"].get(name, 0) for answer in served
+                ]
+        self.scores.add(predicted, codes, probabilities)
 
     def to_json(self) -> dict[str, Any]:
         return self.scores.to_json(self._codebook.classes)

@@ -7,6 +7,10 @@ from stormtree.base.migrations import upgrade_table
 from stormtree.kafka.batches import Origin
 
 from .answers import Answers
+from .destinations import writing_to
+
+# These mean that the database is away, full or locked.
+_OUTAGES = sql.exc.OperationalError, sql.exc.InterfaceError
 
 
 class TableOutput:
@@ -25,8 +29,9 @@ class TableOutput:
             sql.Column("version", sql.BigInteger),
             sql.Column("rule", sql.Text),
         )
-        self._table.create(self._engine, checkfirst=True)
-        upgrade_table(self._engine, self._table)
+        with writing_to(f"table {name}", *_OUTAGES):
+            self._table.create(self._engine, checkfirst=True)
+            upgrade_table(self._engine, self._table)
 
     def write(self, origin: Origin, answers: Answers) -> None:
         rows = [
@@ -51,7 +56,7 @@ class TableOutput:
             column.source_partition == origin.partition,
             column.source_offset.between(origin.offsets[0], origin.offsets[-1]),
         )
-        with self._engine.begin() as connection:
+        with writing_to(f"table {self._table.name}", *_OUTAGES), self._engine.begin() as connection:
             connection.execute(earlier)
             connection.execute(self._table.insert(), rows)
 

@@ -1,4 +1,4 @@
-"""From probabilities to a class: the likeliest, or one class from a threshold on."""
+"""Chooses the likeliest class, or the positive class when its probability reaches a threshold."""
 
 from typing import TYPE_CHECKING
 
@@ -31,9 +31,9 @@ def positive_class(predictor: Predictor, named: str | None, classweights: str = 
     return int(predictor.tree.counts.sum(axis=0).argmin())
 
 
-def choose(shares: np.ndarray, threshold: float | None, positive: int | None) -> np.ndarray:
+def choose(probabilities: np.ndarray, threshold: float | None, positive: int | None) -> np.ndarray:
     """Each row's class code. Below its threshold, the positive class yields to the next best."""
     if threshold is None or positive is None:
-        return shares.argmax(axis=1)
-    others = np.where(np.arange(shares.shape[1]) == positive, -1, shares)
-    return np.where(shares[:, positive] >= threshold, positive, others.argmax(axis=1))
+        return probabilities.argmax(axis=1)
+    others = np.where(np.arange(probabilities.shape[1]) == positive, -1, probabilities)
+    return np.where(probabilities[:, positive] >= threshold, positive, others.argmax(axis=1))

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-# What an id holds is a row, a label behind this mark, or nothing once it is joined.
+# An id's entry is a row, or a label that starts with this mark. It is empty once it is joined.
 LABEL = b"="
 _JOINED = b""
-# What Python needs for an id, besides its text and what it holds
+# Python needs this much for an id, besides its text and its entry.
 _ID_BYTES = 180
 _SEGMENT_BYTES = 8 << 20
 
@@ -39,15 +39,15 @@ class Waiting:
     def __init__(self, counts: Mapping[str, int]) -> None:
         self.counts = Counter({name: counts.get(name, 0) for name in COUNTS})
         self.size = 0
-        self._held: dict[str, bytes] = {}
+        self._entries: dict[str, bytes] = {}
         self._segments: deque[_Segment] = deque()
         self._saves = 0
 
     def add(self, ids: list[str], entries: list[bytes], now: float) -> list[tuple[bytes, bytes]]:
-        """Take rows alone, or labels alone. Returns each row and label that have now met."""
+        """Add entries that are all rows or all labels. Returns the pairs that have now met."""
         if not ids:
             return []
-        held, segment, kind = self._held, self._open_segment(), _kind(entries[0])
+        held, segment, kind = self._entries, self._open_segment(), _kind(entries[0])
         pairs, fresh = [], dict(zip(ids, entries, strict=True))
         if len(fresh) < len(ids) or not held.keys().isdisjoint(fresh):
             fresh = {}
@@ -72,8 +72,8 @@ class Waiting:
         return pairs
 
     def expire(self, before: float, most_waiting: int, most_bytes: int) -> bool:
-        """Forget the ids that came `before`, and the oldest beyond the bounds. Were there any?"""
-        held, known = self._held, len(self._held)
+        """Forget the ids that came `before`, and the oldest beyond the limits. True if any went."""
+        held, known = self._entries, len(self._entries)
         excess = self.counts["rows_waiting"] + self.counts["labels_waiting"] - most_waiting
         expired = {"rows": 0, "labels": 0}
         while self._segments:
@@ -103,7 +103,7 @@ class Waiting:
             if segment.chunk is None:
                 segment.ids = segment.ids[segment.start :]
                 segment.times, segment.start = segment.times[segment.start :], 0
-                entries = list(map(self._held.__getitem__, segment.ids))
+                entries = list(map(self._entries.__getitem__, segment.ids))
                 segment.size = _size(segment.ids, entries) + _size(segment.joined, ())
                 segment.chunk = write(
                     [segment.ids, entries, segment.times.tobytes(), segment.joined]
@@ -113,16 +113,16 @@ class Waiting:
     def load(self, saved: Iterable[Sequence[Any]], read: Callable[[str], Any]) -> None:
         for chunk, start in saved:
             ids, entries, times, joined = read(chunk)
-            for key in filter(self._held.__contains__, joined):
+            for key in filter(self._entries.__contains__, joined):
                 self._join(key)
-            self._held.update(zip(ids[start:], entries[start:], strict=True))
+            self._entries.update(zip(ids[start:], entries[start:], strict=True))
             self.size += _size(ids[start:], entries[start:])
             size = _size(ids, entries) + _size(joined, ())
             self._segments.append(_Segment(ids, array("d", times), joined, size, start, chunk))
 
     def _join(self, key: str) -> None:
-        self.size -= len(self._held[key])
-        self._held[key] = _JOINED
+        self.size -= len(self._entries[key])
+        self._entries[key] = _JOINED
 
     def _open_segment(self) -> _Segment:
         segments = self._segments
@@ -131,7 +131,7 @@ class Waiting:
         return segments[-1]
 
     def _merge_small_segments(self) -> None:
-        """A trickle would leave a segment for every commit. Like sizes merge, so each id seldom."""
+        """Merge segments of similar size, or a slow stream would leave one for every commit."""
         segments = self._segments
         while len(segments) > 1 and segments[-1].chunk is None:
             older, newer = segments[-2], segments[-1]
@@ -144,12 +144,12 @@ class Waiting:
             older.size, older.chunk = older.size + newer.size, None
 
     def _reclaim(self) -> None:
-        """Look at one segment in turn, and have it stored anew if most of its rows are done."""
+        """Check one segment on each save, and rewrite it if many of its rows have gone."""
         self._saves += 1
         if self._segments:
             segment = self._segments[self._saves % len(self._segments)]
             ids = segment.ids[segment.start :]
-            live = _size(ids, map(self._held.__getitem__, ids)) + _size(segment.joined, ())
+            live = _size(ids, map(self._entries.__getitem__, ids)) + _size(segment.joined, ())
             if live < 0.7 * segment.size:
                 segment.chunk = None
 

@@ -11,7 +11,7 @@ from stormtree.redis.models import StoredModel
 
 
 def typed_batch(model: StoredModel, origin: Any, messages: list[Any]) -> dict[str, Any]:
-    # A topic that is not the model's own may serve others too, so its rows need no label.
+    # The user's own topic may have other readers too, so a row without a label is no error there.
     own = origin[0] == model.joined_topic
     numbers = take_numbers(messages) if own else []
     parsed = parse(messages, model.schema, model.form, training=True, need_label=own)

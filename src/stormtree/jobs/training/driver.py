@@ -14,7 +14,7 @@ from stormtree.redis.checkpoints import chunks_named
 from stormtree.redis.commit import Lease
 from stormtree.redis.models import StoredModel
 
-# The first request of an epoch. It makes each task replace its shard.
+# This is the first request of an epoch. It makes each task replace its shard.
 START = "start"
 
 
@@ -62,10 +62,8 @@ class Replies:
 class Inbox(Protocol):
     """What reaches a job from the rest of its topology."""
 
-    # How many tasks can hold a shard
-    shards: int
-    # The live settings and each shard's share of the work, once they have come
-    allocation: Any
+    shards: int  # how many tasks can hold a shard
+    allocation: Any  # the live settings and each shard's work, or None until they come
 
     def has_batch(self) -> bool: ...
 

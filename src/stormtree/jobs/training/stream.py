@@ -67,7 +67,7 @@ class StreamTraining(TrainingJob):
 
     @abstractmethod
     def assign_shards(self, assignment: list[Any]) -> Steps:
-        """Have each parallel task load its hand from the committed checkpoint."""
+        """Have each parallel task load its shard from the committed checkpoint."""
 
     @abstractmethod
     def learn_rows(self, values: np.ndarray, labels: np.ndarray) -> Steps: ...
@@ -77,11 +77,11 @@ class StreamTraining(TrainingJob):
         """Write the chunks of a checkpoint. Their names contain `name`, which is new each time."""
 
     def use_pause(self) -> Steps:
-        """Called when no batch is waiting."""
+        """Do any work that was put off. This is called when no batch is waiting."""
         yield from ()
 
     def _follow(self, tuning: Tuning, assignment: list[Any]) -> Steps:
-        """Take on the settings, and a deal of the work with a share for every parallel task.
+        """Apply the live settings, and the assignment of the work to the parallel tasks.
 
         A change is committed, with its row number, before another row is learned.
         """
