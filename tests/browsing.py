@@ -36,13 +36,13 @@ def opened(address):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=found).new_page()
         page.set_viewport_size({"width": 1_240, "height": 900})
-        faults, requests = [], []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
+        errors, requests = [], []
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: "Failed to load" in line.text or errors.append(line.text))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
         yield page
-        assert not faults
+        assert not errors
         assert all(url.startswith(address.partition("?")[0]) for url in requests)
 
 

@@ -12,7 +12,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** MessagePack without extension types. `sparse submit` ships no libraries, so it is spelled out. */
+/** MessagePack without extension types. It is written here because sparse ships no libraries. */
 final class MessagePack {
     private MessagePack() {}
 
@@ -75,7 +75,7 @@ final class MessagePack {
                     write(out, entry.getValue());
                 }
             }
-            // Strings, and the odd object in Storm's own configuration.
+            // Any other object, such as one in Storm's configuration, is sent as a string.
             default -> writeBytes(out, 0xdb, value.toString().getBytes(UTF_8));
         }
     }

@@ -29,10 +29,10 @@ def test_the_command_line_and_python_learn_the_same_model(trained):
 @pytest.mark.parametrize("delay", [0, 1_000, 100_000])
 def test_evaluate_scores_what_test_then_train_predicts(trained, delay):
     folder, X, y, _ = trained
-    guesses = PHTClassifier().test_then_train(X, y, delay=delay).astype(str)
+    predicted = PHTClassifier().test_then_train(X, y, delay=delay).astype(str)
     scores = stormtree_json("evaluate", folder / "rows.csv", "--delay", delay)
-    assert scores["accuracy"] == np.mean(guesses == y)
-    assert scores["kappa"] == pytest.approx(cohen_kappa_score(guesses, y))
+    assert scores["accuracy"] == np.mean(predicted == y)
+    assert scores["kappa"] == pytest.approx(cohen_kappa_score(predicted, y))
     assert scores["repeat_last_label"] == np.sum(y[delay + 1 :] == y[: -delay - 1]) / len(y)
 
 

@@ -13,17 +13,17 @@ from stormtree.cluster import processes
 from stormtree.cluster.daemons import Supervisor, all_daemons
 from support import wait_until
 
-KNOCK = """
+CONNECT = """
 import errno, json, socket, sys
 
-def knock(host, port):
+def connect(host, port):
     try:
         socket.create_connection((host, port), timeout=10).close()
     except OSError as error:
         return errno.errorcode.get(error.errno, str(error))
     return "open"
 
-print(json.dumps([knock(*address) for address in json.loads(sys.argv[1])]))
+print(json.dumps([connect(*address) for address in json.loads(sys.argv[1])]))
 """
 
 
@@ -40,23 +40,10 @@ def other_host():
     holder = ["unshare", "--net", "sh", "-c", "echo; exec cat"]
     with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         host.stdout.readline()
-        there, device = ["nsenter", "--target", host.pid, "--net"], f"knock{host.pid}"
-        run(
-            "ip",
-            "link",
-            "add",
-            "name",
-            device,
-            "type",
-            "veth",
-            "peer",
-            "name",
-            device,
-            "netns",
-            host.pid,
-        )
+        there, device = ["nsenter", "--target", host.pid, "--net"], f"probe{host.pid}"
+        run(*f"ip link add name {device} type veth peer name {device} netns {host.pid}".split())
         subnet = random.SystemRandom().randrange(256)
-        networks = [(f"198.18.{subnet}.", "/30", [])]  # set aside for tests
+        networks = [(f"198.18.{subnet}.", "/30", [])]  # This range is reserved for tests.
         no_ipv6 = Path(f"/proc/sys/net/ipv6/conf/{device}/disable_ipv6")
         if no_ipv6.exists() and no_ipv6.read_text().strip() == "0":
             networks.append((f"2001:db8:{subnet}::", "/64", ["nodad"]))
@@ -68,42 +55,35 @@ def other_host():
 
 
 def listening_ports():
-    """Those of the daemons and all under them, once a worker listens on each supervisor."""
+    """The ports of all the cluster's processes, or None until each supervisor has a worker."""
     daemons = all_daemons()
     tops = [process for daemon in daemons for process in (daemon.process(), *daemon.workers())]
     ports = {port for _, port in processes.listening_addresses(processes.with_descendants(tops))}
-    slots = [d.ports.slots(d.number) for d in daemons if isinstance(d, Supervisor)]
+    slots = [d.slots for d in daemons if isinstance(d, Supervisor)]
     return sorted(ports) if all(map(ports.intersection, slots)) else None
 
 
 def test_the_cluster_admits_no_other_host(cluster, request):
-    (cluster.project / "door.csv").write_text("x,y\n1,a\n")
-    cluster.stormtree("create", "door", "--like", "door.csv")
-    with cluster.submitted("classify", "door", env={"STORMTREE_TASKS": "1"}):
+    (cluster.project / "access.csv").write_text("x,y\n1,a\n")
+    cluster.stormtree("create", "access", "--like", "access.csv")
+    with cluster.submitted("classify", "access", env={"STORMTREE_TASKS": "1"}):
         if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0:
-            return knock_on(wait_until(listening_ports))
-    # Others than root can only wire up a network of their own, so the test runs again in one.
+            return assert_refused_from_outside(wait_until(listening_ports))
+    # Only root may add devices to the host's network, so others run the test again in a namespace.
     # All that it would have to download is here by now.
-    alone = [
-        "unshare",
-        "--map-root-user",
-        "--net",
-        "sh",
-        "-c",
-        'ip link set lo up && exec "$@"',
-        "sh",
-    ]
+    script = 'ip link set lo up && exec "$@"'
+    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", script, "sh"]
     assert "STORMTREE_OWN_NETWORK" not in os.environ, "this system allows no network namespace"
     again = [*alone, sys.executable, "-m", "pytest", "-q", str(request.path)]
     subprocess.run(again, env=os.environ | {"STORMTREE_OWN_NETWORK": "1"}, check=True)
 
 
-def knock_on(ports):
+def assert_refused_from_outside(ports):
     assert len(ports) >= 9 + 4
     with other_host() as (addresses, there):
         for address in addresses:
             family = socket.AF_INET6 if ":" in address else socket.AF_INET
-            with socket.create_server((address, 0), family=family) as open_door:
-                targets = [(address, port) for port in (open_door.getsockname()[1], *ports)]
-                found = json.loads(run(*there, sys.executable, "-c", KNOCK, json.dumps(targets)))
+            with socket.create_server((address, 0), family=family) as control:
+                targets = [(address, port) for port in (control.getsockname()[1], *ports)]
+                found = json.loads(run(*there, sys.executable, "-c", CONNECT, json.dumps(targets)))
             assert found == ["open"] + ["ECONNREFUSED"] * len(ports), targets

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stormtree.base.environment import LOCAL
 from stormtree.base.errors import StormtreeError
 
 from . import options
-from .progress import progress_bar
+from .output import note, print_facts, progress_bar
 
 if TYPE_CHECKING:
     from stormtree.redis.models import StoredModel
@@ -27,12 +28,18 @@ def build(
     as_json: options.AsJson = False,
 ) -> None:
     """Have the sprint topology build a tree from a file, or from all that Kafka now holds."""
+    from stormtree.kafka.backlog import present_ends
     from stormtree.redis import builds
     from stormtree.redis.claiming import claimed
-    from stormtree.redis.models import TRAINING, open_model
+    from stormtree.redis.models import TRAINING
 
-    model = open_model(name, env)
-    job = _from_topic(model) if file is None else _from_file(model, file, read)
+    model = options.open_model(name, env)
+    if file is not None:
+        job = _file_job(model, file, read)
+    elif ends := present_ends(model.environment, model.topics_of(TRAINING)):
+        job = {"source": model.topics["train"], "ends": ends}
+    else:
+        raise StormtreeError(f"topic {model.topics['train']} is empty; feed it, or name a file")
     model = claimed(model, "sprint")
     facts: dict[str, Any] = {"job": builds.submit(model, job), "source": job["source"]}
     if wait:
@@ -40,22 +47,11 @@ def build(
         record = model.record(TRAINING)
         facts |= {name: record[name] for name in ("rows_learned", "version", "fingerprint")}
     else:
-        options.note(f"The job is queued. `stormtree status {name}` shows its progress.")
-    options.report(facts, as_json)
+        note(f"The job is queued. `stormtree status {name}` shows its progress.")
+    print_facts(facts, as_json)
 
 
-def _from_topic(model: StoredModel) -> dict[str, Any]:
-    from stormtree.kafka.backlog import present_ends
-    from stormtree.redis.models import TRAINING
-
-    if not (ends := present_ends(model.environment, model.topics_of(TRAINING))):
-        raise StormtreeError(f"topic {model.topics['train']} is empty; feed it, or name a file")
-    return {"source": model.topics["train"], "ends": ends}
-
-
-def _from_file(model: StoredModel, file: str, read: list[str] | None) -> dict[str, Any]:
-    from stormtree.base.environment import LOCAL
-
+def _file_job(model: StoredModel, file: str, read: list[str] | None) -> dict[str, Any]:
     path = Path(file).absolute()
     if file == "-" or (path.exists() and not path.is_file()):
         raise StormtreeError(f"the cluster cannot read {file}; save it as a file, or feed it")
@@ -73,7 +69,7 @@ def _follow(model: StoredModel, number: int) -> None:
 
     loads = [load for tasks in activity.read_loads(model).values() for load in tasks.values()]
     if not any(load["job"] == TRAINING for load in loads):
-        options.note("Waiting for the model's sprint topology, which is not running yet.")
+        note("Waiting for the model's sprint topology, which is not running yet.")
     with progress_bar() as report:
         while not (outcome := builds.outcome(record := model.record(TRAINING), number)):
             build = builds.build_status(model, record) or {}

@@ -1,13 +1,15 @@
 """`stormtree cluster`: the local Storm, Kafka and Redis."""
 
-import json
 from typing import Any
 
 import typer
 
-from .options import AsJson, note
+from stormtree.base.environment import port_offset
 
-app = typer.Typer(help="Run Storm, Kafka and Redis on this machine.", no_args_is_help=True)
+from .options import AsJson
+from .output import note, print_json
+
+app = typer.Typer(help="Run Storm, Kafka and Redis on this machine.")
 
 
 @app.command()
@@ -36,11 +38,8 @@ def down() -> None:
 
 
 def _print_status(state: dict[str, Any], as_json: bool) -> None:
-    from stormtree.base.environment import port_offset
-
     if as_json:
-        typer.echo(json.dumps(state, indent=2))
-        return
+        return print_json(state)
     stopped = [name for name, daemon in state["daemons"].items() if not daemon["running"]]
     if len(stopped) == len(state["daemons"]):
         typer.echo("The cluster is down. `stormtree cluster up` starts it.")

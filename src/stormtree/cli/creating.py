@@ -2,19 +2,19 @@
 
 import shlex
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from stormtree.base.environment import LOCAL, load_environment
 from stormtree.base.errors import StormtreeError
-from stormtree.learners.registry import learner_with, preset
+from stormtree.learners.registry import learner_with, preset, warm_up
 
 from . import options
+from .output import note, print_json
 
 if TYPE_CHECKING:
-    from stormtree.base.environment import Environment
     from stormtree.redis.models import StoredModel
 
 _YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
@@ -32,8 +32,7 @@ def create(
         Literal["earliest", "latest"], typer.Option(help="Where to start in topics that exist.")
     ] = "earliest",
     learner: Annotated[
-        str | None,
-        typer.Option(help="pht, cvfdt, vfdt, sprint or forest.", show_default="by the topology"),
+        str | None, typer.Option(help=options.LEARNERS, show_default="by the topology")
     ] = None,
     changes: options.Changes = None,
     target: options.Target = None,
@@ -53,7 +52,7 @@ def create(
     as_json: options.AsJson = False,
 ) -> None:
     """Store a model's schema and settings in Redis, and make its Kafka topics."""
-    from stormtree.base.environment import load_environment
+    from stormtree.kafka.sampling import write_sample
     from stormtree.redis import models
     from stormtree.redis.serving_settings import ServingSettings
 
@@ -66,18 +65,22 @@ def create(
     if unknown := renamed.keys() - topics.keys():
         raise StormtreeError(f"--topic: {min(unknown)!r} is not one of {', '.join(topics)}")
     topics |= renamed
-    rows = {topics["train"], topics["classify"]}
-    if {topics["predictions"], topics["rejected"]} & {*rows, topics["labels"]}:
+    inputs = {topics["train"], topics["classify"]}
+    if {topics["predictions"], topics["rejected"]} & {*inputs, topics["labels"]}:
         raise StormtreeError("--topic: a topic that is written cannot also be read")
-    if topics["labels"] in rows:
+    if topics["labels"] in inputs:
         raise StormtreeError("--topic: labels need a topic of their own")
     given = options.pairs("--set", changes)
     served = {key: given.pop(key) for key in list(given) if key.lower() in ServingSettings.LIVE}
     learner = learner or learner_with(given)
     serving, settings = ServingSettings().changed(served), preset(learner).changed(given)
     environment = load_environment(env)
-    with _sample(environment, str(from_topic)) if like is None else nullcontext(like) as path:
-        data = options.open_file(path, read)
+    with ExitStack() as stack:
+        if like is None:
+            like = f"{stack.enter_context(tempfile.TemporaryDirectory())}/sample.jsonl"
+            with open(like, "wb") as file:
+                write_sample(environment, str(from_topic), file)
+        data = options.open_file(like, read)
         data.name = f"topic {from_topic}" if from_topic else data.name
         schema = options.schema_from(data, learner, target, id_column, ignore, types)
     client = models.connect(environment)
@@ -86,58 +89,45 @@ def create(
     model = models.StoredModel(name, schema, settings, topics, form, environment, client, serving)
     set_up(model, partitions, start == "latest")
     if as_json:
-        facts = {"name": name, "schema": schema.to_json(), "topics": topics}
-        options.report(facts | {"next": _next_commands(model, env)}, as_json)
+        commands = _next_commands(model, env)
+        print_json({"name": name, "schema": schema.to_json(), "topics": topics, "next": commands})
     else:
         made = dict.fromkeys([*topics.values(), model.joined_topic])
         typer.echo(f"Created {name}, with topics {', '.join(made)}.")
         print_next_steps(model, env)
 
 
-@contextmanager
-def _sample(environment: Environment, topic: str) -> Iterator[str]:
-    from stormtree.kafka.sampling import write_sample
-
-    with tempfile.TemporaryDirectory() as folder:
-        with open(path := f"{folder}/sample.jsonl", "wb") as file:
-            write_sample(environment, topic, file)
-        yield path
-
-
 def set_up(model: StoredModel, partitions: int = 1, from_latest: bool = False) -> None:
-    from stormtree.base.environment import LOCAL
     from stormtree.kafka.backlog import present_ends
     from stormtree.kafka.batches import position_key
     from stormtree.kafka.clients import create_topics
-    from stormtree.learners.registry import warm_up
     from stormtree.redis.health import check_redis
 
     for warning in check_redis(model.client):
-        options.note(f"warning: {warning}")
+        note(f"warning: {warning}")
     topics = [*model.topics.values(), model.joined_topic]
     if absent := create_topics(model.environment, topics, partitions):
-        raise StormtreeError(_what_to_ask_for(model, absent))
+        raise StormtreeError(_access_needed(model, absent))
     ends = present_ends(model.environment, sorted(set(topics))) if from_latest else []
     if model.environment.name == LOCAL:
         warm_up(model.settings.family)
     model.create({position_key(topic, partition): end for topic, partition, end in ends})
 
 
-def _what_to_ask_for(model: StoredModel, absent: list[str]) -> str:
+def _access_needed(model: StoredModel, absent: list[str]) -> str:
     from stormtree.kafka.groups import group_name
     from stormtree.redis.models import SERVING, TRAINING
 
     read = dict.fromkeys([*model.topics_of(TRAINING), *model.topics_of(SERVING)])
     written = [model.topics["predictions"], model.topics["rejected"], model.joined_topic]
-    return "\n  ".join(
-        [
-            "this account may not create topics. Ask for these, then run the command again:",
-            f"the topics {', '.join(absent)}",
-            f"Read on topics {', '.join(read)}",
-            f"Write on topics {', '.join(written)}",
-            f"Read on groups {', '.join(group_name(model.name, j) for j in (TRAINING, SERVING))}",
-        ]
-    )
+    lines = [
+        "this account may not create topics. Ask for these, then run the command again:",
+        f"the topics {', '.join(absent)}",
+        f"Read on topics {', '.join(read)}",
+        f"Write on topics {', '.join(written)}",
+        f"Read on groups {', '.join(group_name(model.name, j) for j in (TRAINING, SERVING))}",
+    ]
+    return "\n  ".join(lines)
 
 
 def print_next_steps(model: StoredModel, env: str | None) -> None:

@@ -11,7 +11,7 @@ import orjson
 from stormtree.data.cells import spreadsheet_safe
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
-# Cells, each after a line break, that need no quotes and that no spreadsheet would run
+# This matches cells, each after a line break, that need no quotes and are not formulas.
 _ALL_PLAIN = re.compile(r'(?:\n\w[^",\r\n]*+)*+')
 
 

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from stormtree.base.environment import LOOPBACK, load_environment, port_offset
+
 from . import options
 
 _PORT = 8_321
 
 
 def dashboard(
-    name: Annotated[str | None, typer.Argument(help="One model.", show_default="all")] = None,
+    name: options.OptionalName = None,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65_535, help="0 takes a free one.", show_default=str(_PORT)),
@@ -19,13 +21,11 @@ def dashboard(
     env: options.Env = None,
 ) -> None:
     """Serve a live page on loopback, and the same figures at /metrics for Prometheus."""
-    from stormtree.base.environment import LOOPBACK, load_environment, port_offset
-    from stormtree.redis.models import open_model
     from stormtree.web.server import Dashboard
 
     environment = load_environment(env)
     if name is not None:
-        open_model(name, environment)  # A misspelled name is an error, not an empty page.
+        options.open_model(name, environment)  # A misspelled name is an error, not an empty page.
     with Dashboard(environment, name, _PORT + port_offset() if port is None else port) as server:
         address = f"http://{LOOPBACK}:{server.server_address[1]}/"
         typer.echo(f"The dashboard is at {address} and its figures at {address}metrics")

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stormtree.base.environment import load_environment
 from stormtree.base.errors import StormtreeError
 
 from . import creating, options
+from .output import note
 from .project import IN_CHECKOUT, write_project
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 _SECONDS_OF_STREAM = 15
 _FRESH_ROWS = 5_000
-_PATIENCE_SECONDS = 180
+_STALL_SECONDS = 180
 _STARTED_KEY = "stormtree:demo-topologies"
 
 
@@ -33,45 +35,43 @@ def demo(
 ) -> None:
     """Start the local cluster, then train and classify a drifting stream on it, live."""
     from stormtree import cluster
-    from stormtree.base.environment import load_environment
-    from stormtree.data.files import DataFile
     from stormtree.jobs.feeding import feed
     from stormtree.redis import models
 
-    running = cluster.up(options.note)["topologies"]
+    running = cluster.up(note)["topologies"]
     client = models.connect(load_environment())
     names = (f"demo{number}" if number > 1 else "demo" for number in count(1))
     name = next(name for name in names if not models.exists(client, name))
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder, "project")
         write_project(project)
-        # The topologies of an earlier demo would take the room of this one's.
+        # The topologies of an earlier demo would take the slots that this one needs.
         started = {topology.decode() for topology in client.smembers(_STARTED_KEY)}
         for earlier in started & set(running):
-            options.note(f"Ending {earlier}, from an earlier demo")
+            note(f"Ending {earlier}, from an earlier demo")
             _sparse(project, ["sparse", "kill", "-n", earlier, "--wait", "0"])
         client.delete(_STARTED_KEY)
 
         stream, fresh = Path(folder, "stream.csv"), Path(folder, "fresh.csv")
         _write_samples(stream, fresh, rows)
-        options.note(f"\nCreating the model {name}. The first time, its kernels are compiled.")
+        note(f"\nCreating the model {name}. The first time, its kernels are compiled.")
         creating.create(name, str(stream))
         for topology in ("pht", "classify"):
-            options.note(f"Submitting {topology}")
+            note(f"Submitting {topology}")
             _sparse(project, [*creating.submit_command(topology, name), "-o", "stormtree.wait=0"])
             client.sadd(_STARTED_KEY, f"{topology}-{name}")
-        model = models.open_model(name, None)
-        options.note("Waiting for the tasks to start")
-        _watch(model, lambda facts: {task["state"] for task in facts["tasks"]} == {"running"})
+        model = options.open_model(name, None)
+        note("Waiting for the tasks to start")
+        _poll(model, lambda facts: {task["state"] for task in facts["tasks"]} == {"running"})
         _train(model, stream, rows)
-        options.note(f"\nClassifying {_FRESH_ROWS:,} further rows")
-        feed(model, DataFile(fresh), model.topics["classify"])
-        facts = _watch(model, lambda facts: facts["classify"]["rows_classified"] == _FRESH_ROWS)
-    _conclude(model, facts)
+        note(f"\nClassifying {_FRESH_ROWS:,} further rows")
+        feed(model, options.open_file(str(fresh)), model.topics["classify"])
+        facts = _poll(model, lambda facts: facts["classify"]["rows_classified"] == _FRESH_ROWS)
+    _print_summary(model, facts)
 
 
 def _write_samples(stream: Path, fresh: Path, rows: int) -> None:
-    """A stream with three concepts, and the rows that follow it."""
+    """Write a stream with three concepts, and the rows that follow it."""
     from stormtree.data.generators import generate, write_csv
 
     text = io.BytesIO()
@@ -82,60 +82,51 @@ def _write_samples(stream: Path, fresh: Path, rows: int) -> None:
 
 
 def _sparse(project: Path, command: list[str]) -> None:
-    from stormtree.base.environment import load_environment
-
-    scripts = sysconfig.get_path("scripts")
-    variables = {
-        "PATH": os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)]),
+    env = os.environ | {
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
         "STREAMPARSE_NIMBUS": load_environment().nimbus,
         "LEIN_ROOT": "1",
     }
-    result = subprocess.run(
-        command, cwd=project, env=os.environ | variables, capture_output=True, text=True
-    )
+    result = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True)
     if result.returncode:
         raise StormtreeError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
 
 
 def _train(model: StoredModel, stream: Path, rows: int) -> None:
-    from stormtree.data.files import DataFile
     from stormtree.jobs.feeding import feed
 
-    options.note("\nLearning loan applications. The rule for approving them changes twice.")
-    options.note(f"{'rows':>10} {'recent accuracy':>16} {'leaves':>7} {'drifts':>7}")
-    shown = {0}
+    note("\nLearning loan applications. The rule for approving them changes twice.")
+    note(f"{'rows':>10} {'recent accuracy':>16} {'leaves':>7} {'drifts':>7}")
+    line, shown = "{rows_learned:>10,} {recent_accuracy:>16.1%} {leaves:>7} {drifts:>7}", {0}
 
     def show(facts: dict[str, Any]) -> bool:
         if feeding.done():
-            feeding.result()  # raises what went wrong
+            feeding.result()  # This raises the feeder's error, if it had one.
         if (learned := facts["rows_learned"]) not in shown:
             shown.add(learned)
-            options.note(
-                f"{learned:>10,} {facts['recent_accuracy']:>16.1%} {facts['leaves']:>7} "
-                f"{facts['drifts']:>7}"
-            )
+            note(line.format_map(facts))
         return learned == rows
 
     with ThreadPoolExecutor() as pool:
-        rate = rows / _SECONDS_OF_STREAM
-        feeding = pool.submit(feed, model, DataFile(stream), model.topics["train"], rate)
-        _watch(model, show)
+        data, rate = options.open_file(str(stream)), rows / _SECONDS_OF_STREAM
+        feeding = pool.submit(feed, model, data, model.topics["train"], rate)
+        _poll(model, show)
 
 
-def _watch(model: StoredModel, done: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+def _poll(model: StoredModel, done: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
     from stormtree.storm.status import status_of
 
     progress, deadline = None, 0.0
     while not done(facts := status_of(model)):
         if progress != (progress := (facts["rows_learned"], facts["classify"]["rows_classified"])):
-            deadline = time.monotonic() + _PATIENCE_SECONDS
+            deadline = time.monotonic() + _STALL_SECONDS
         if time.monotonic() > deadline:
             raise StormtreeError(f"the demo has stalled; `stormtree status {model.name}` says why")
         time.sleep(1)
     return facts
 
 
-def _conclude(model: StoredModel, facts: dict[str, Any]) -> None:
+def _print_summary(model: StoredModel, facts: dict[str, Any]) -> None:
     from stormtree.redis.snapshots import newest_snapshot
     from stormtree.trees.explain import rules
 

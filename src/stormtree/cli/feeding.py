@@ -8,6 +8,7 @@ import typer
 from stormtree.base.errors import StormtreeError
 
 from . import options
+from .output import print_facts
 
 
 def feed(
@@ -25,18 +26,18 @@ def feed(
     from stormtree.data.schema import CATEGORICAL
     from stormtree.jobs import feeding
     from stormtree.jobs.serving.labels import label_schema
-    from stormtree.redis.models import open_model
 
-    data, model = options.open_file(file, read), open_model(name, env)
+    data, model = options.open_file(file, read), options.open_model(name, env)
     checked = schema = model.schema
+    needed = {} if to == "classify" else {"target": schema.target}
     if to == "labels":
+        needed["id"] = schema.id
         model = replace(model, schema=label_schema(schema), form="json")
         checked = model.schema.with_columns({schema.id: CATEGORICAL})
-    needed = {"target": schema.target} if to != "classify" else {}
-    for role, column in (needed | ({"id": schema.id} if to == "labels" else {})).items():
+    for role, column in needed.items():
         if not data.is_json and column not in data.names_for(checked):
             raise StormtreeError(f"{file} lacks the {role} column {column!r}")
     for _ in data.rows(checked):  # A bad file must not be sent in part.
         pass
     rows = feeding.feed(model, data, model.topics[to], rate)
-    options.report({"rows": rows, "topic": model.topics[to]}, as_json)
+    print_facts({"rows": rows, "topic": model.topics[to]}, as_json)

@@ -3,25 +3,18 @@
 import json
 import sys
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from stormtree.base.errors import StormtreeError
-from stormtree.redis.names import is_name
 
 from . import options
+from .output import note
 
 if TYPE_CHECKING:
     from stormtree.redis.serving_settings import ServingSettings
     from stormtree.trees.predictor import Predictor
-
-
-class _Opened(NamedTuple):
-    predictor: Predictor
-    serving: ServingSettings
-    classweights: str
 
 
 def predict(
@@ -55,10 +48,10 @@ def predict(
     code = None
     if serving.threshold is not None and not schema.regression:
         code = positive_class(predictor, serving.positive, classweights)
-        options.note(f"{classes[code]} is predicted from a probability of {serving.threshold:g} on")
+        note(f"{classes[code]} is predicted from a probability of {serving.threshold:g} on")
     names = np.array(text_cells(classes), object)
-    reasons = rules(predictor, complete=True) if explain else {}
-    reason = cache(lambda leaf: text_cells([reasons[leaf]])[0])
+    leaf_rules = rules(predictor, complete=True) if explain else {}
+    rule_cell = cache(lambda leaf: text_cells([leaf_rules[leaf]])[0])
     has_id = schema.id in data.names_for(schema)
     header = ["id"] * has_id + ["prediction", *(f"p({label})" for label in classes)]
     write_lines(zip(text_cells(header + ["rule"] * explain)))
@@ -67,12 +60,12 @@ def predict(
         if schema.regression:
             table = [number_cells(shares)]
         else:
-            guesses = names[choose(shares, serving.threshold, code)].tolist()
-            table = [guesses, number_cells(shares.round(6))]
+            predicted = names[choose(shares, serving.threshold, code)].tolist()
+            table = [predicted, number_cells(shares.round(6))]
         if has_id:
             table.insert(0, text_cells(cells(chunk.columns.get(schema.id, [None] * len(rows)))))
         if explain:
-            table.append(list(map(reason, leaves.tolist())))
+            table.append(list(map(rule_cell, leaves.tolist())))
         write_lines(table)
 
 
@@ -85,7 +78,7 @@ def show(
     """Print a model's tree."""
     from stormtree.trees import explain, node_table
 
-    predictor = _open(model, env).predictor
+    predictor = _open(model, env)[0]
     if as_json or form == "json":
         print(json.dumps(explain.to_json(predictor)))
     elif form == "nodes":
@@ -94,26 +87,21 @@ def show(
         lines = explain.dot(predictor) if form == "dot" else explain.rules(predictor).values()
         print(*lines, sep="\n", flush=True)
         if form == "rules":
-            options.note(explain.importance_line(predictor))
+            note(explain.importance_line(predictor))
 
 
-def is_file(model: str) -> bool:
-    """Does MODEL stand for a file, and not for a name in Redis?"""
-    return Path(model).is_file() or not is_name(model)
-
-
-def _open(model: str, env: str | None) -> _Opened:
-    """A model in Redis answers as `classify` does: after a rollback too, and by its threshold."""
-    if is_file(model):
+def _open(model: str, env: str | None) -> tuple[Predictor, ServingSettings, str]:
+    """The predictor, serving settings and class weights, as `classify` would use them."""
+    if options.is_file(model):
         from stormtree.learners import model_file
         from stormtree.redis.serving_settings import ServingSettings
         from stormtree.trees import node_table
 
         if node_table.is_table(model):
-            return _Opened(node_table.read(model), ServingSettings(), "")
+            return node_table.read(model), ServingSettings(), ""
         learner = model_file.read(model)[0]
         classweights = getattr(learner.settings, "classweights", "")
-        return _Opened(learner.predictor(), ServingSettings(), classweights)
+        return learner.predictor(), ServingSettings(), classweights
     from stormtree.redis.models import SERVING, open_model
     from stormtree.redis.tuning import class_weights_of, read_serving_tuning, values_of
     from stormtree.redis.versions import served_snapshot
@@ -123,4 +111,4 @@ def _open(model: str, env: str | None) -> _Opened:
     except StormtreeError as error:
         raise StormtreeError(f"there is no file {model}, and {error}") from error
     tuning = read_serving_tuning(stored, stored.record(SERVING).get("tuning", {}))
-    return _Opened(predictor, stored.serving.changed(values_of(tuning)), class_weights_of(stored))
+    return predictor, stored.serving.changed(values_of(tuning)), class_weights_of(stored)

@@ -2,17 +2,17 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from stormtree.base.errors import StormtreeError
-from stormtree.learners.registry import learner_class
+from stormtree.learners.registry import learner_class, preset
 
-from . import options, scoring
-from .progress import progress_bar
+from . import options
+from .output import Bar, print_classes, print_facts, progress_bar
 
 if TYPE_CHECKING:
     from stormtree.data.labelled import Labelled
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Jobs = Annotated[int, typer.Option(min=1, max=1_000, help="Threads. They never change the model.")]
 _SPRINT_FOLDS = 5
-_SHAPE = ("folds", "trees", "leaves", "drifts", "swaps")
+_SUMMARY_FIELDS = ("folds", "trees", "leaves", "drifts", "swaps")
 
 
 def train(
@@ -42,16 +42,17 @@ def train(
     from stormtree.learners import model_file
 
     options.check_output("--save", save, file)
-    settings, data = options.settings_from(learner, changes), options.open_file(file, read)
+    settings = preset(learner).changed(options.pairs("--set", changes))
+    data = options.open_file(file, read)
     schema = options.schema_from(data, learner, target, id_column, ignore, types)
     started = time.perf_counter()
     with progress_bar() as bar:
         labelled = Labelled(data, schema, lambda share: bar("reading", share))
-        model = _fit(learner, schema, settings, labelled, jobs, bar)
+        model = _fit(schema, settings, labelled, jobs, bar)
     if save:
         model_file.save(model, save)
     facts = {"rows": model.rows, "fingerprint": model.fingerprint()}
-    options.report(facts | model.summary() | _file_facts(labelled, schema, started), as_json)
+    print_facts(facts | model.summary() | _file_facts(labelled, schema, started), as_json)
 
 
 def evaluate(
@@ -62,7 +63,10 @@ def evaluate(
     folds: Annotated[
         int | None, typer.Option(min=2, help="Cross-validate.", show_default="5 for sprint")
     ] = None,
-    report: scoring.Report = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="HTML", help="Also write the scores and charts to this file."),
+    ] = None,
     jobs: Jobs = 1,
     target: options.Target = None,
     id_column: options.IdColumn = None,
@@ -78,7 +82,8 @@ def evaluate(
     from stormtree.trees.scores import scores_for
 
     options.check_output("--report", report, file)
-    settings, data = options.settings_from(learner, changes), options.open_file(file, read)
+    settings = preset(learner).changed(options.pairs("--set", changes))
+    data = options.open_file(file, read)
     folds = folds or _SPRINT_FOLDS * (settings.family == "sprint")
     if folds and delay:
         raise StormtreeError("--delay is for a stream learner that is tested without --folds")
@@ -90,23 +95,31 @@ def evaluate(
         def fit(fold: int, rows: Iterable[Rows]) -> Any:
             nonlocal fold_name
             fold_name = f"fold {fold + 1} of {folds}: "
-            return _fit(learner, schema, settings, rows, jobs, lambda s, n: bar(fold_name + s, n))
+            return _fit(schema, settings, rows, jobs, lambda s, n: bar(fold_name + s, n))
 
         if folds:
             scores, classes, model = cross_validate(schema, labelled, folds, fit)
         else:
-            model, scores = (
-                learner_class(learner).new(schema, settings, jobs),
-                scores_for(schema, delay),
-            )
+            model = learner_class(learner).new(schema, settings, jobs)
+            scores = scores_for(schema, delay)
             run, classes = Prequential(model, delay, probabilities=True), model.codebook.classes
             for rows in labelled:
-                guesses, labels = run.step(rows)
-                scores.add(guesses, labels, run.shares)
+                predicted, labels = run.step(rows)
+                scores.add(predicted, labels, run.shares)
     summary = model.summary() | ({"folds": folds} if folds else {})
-    shape = {name: summary[name] for name in _SHAPE if name in summary}
-    facts = shape | _file_facts(labelled, schema, started)
-    scoring.show_scores(scores, classes, model, facts, file, report, as_json, in_order=not folds)
+    figures = scores.to_json(classes)
+    if folds:  # These scores depend on the order of the rows, which folds do not keep.
+        ordered = ("recent_", "repeat_last_")
+        figures = {name: value for name, value in figures.items() if not name.startswith(ordered)}
+    figures |= {name: summary[name] for name in _SUMMARY_FIELDS if name in summary}
+    figures |= _file_facts(labelled, schema, started)
+    print_facts(figures, as_json)
+    if not as_json:
+        print_classes(figures)
+    if report:
+        from stormtree.web.report import report_page
+
+        report.write_text(report_page(Path(file).name, scores, figures, model, not folds), "utf-8")
 
 
 def generate(
@@ -126,17 +139,11 @@ def generate(
     generators.write_csv(generators.generate(name, rows, seed, drift_every), sys.stdout.buffer)
 
 
-def _fit(
-    learner: str,
-    schema: Schema,
-    settings: Any,
-    batches: Iterable[Rows],
-    jobs: int,
-    report: Callable[[str, float], None],
-) -> Any:
+def _fit(schema: Schema, settings: Any, batches: Iterable[Rows], jobs: int, bar: Bar) -> Any:
+    learner = learner_class(settings.family)
     if settings.family == "sprint":
-        return learner_class(learner).build(schema, settings, batches, jobs, report)
-    model = learner_class(learner).new(schema, settings, jobs)
+        return learner.build(schema, settings, batches, jobs, bar)
+    model = learner.new(schema, settings, jobs)
     for rows in batches:
         model.learn(rows)
     return model

@@ -1,19 +1,18 @@
 """`stormtree models`: the models in Redis, and their versions."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from stormtree.base.environment import load_environment
 from stormtree.base.errors import StormtreeError
 
-from . import options
-from .tables import print_table
+from . import creating, options
+from .options import open_model
+from .output import note, print_facts, print_json, print_table
 
-app = typer.Typer(
-    help="List, roll back, move, alter and remove models in Redis.", no_args_is_help=True
-)
+app = typer.Typer(help="List, roll back, move, alter and remove models in Redis.")
 
 ModelFile = Annotated[Path, typer.Argument(help="A model file.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
@@ -21,34 +20,30 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 @app.command("list")
 def list_models(
-    name: Annotated[str | None, typer.Argument(help="One model.", show_default="all")] = None,
-    env: options.Env = None,
-    as_json: options.AsJson = False,
+    name: options.OptionalName = None, env: options.Env = None, as_json: options.AsJson = False
 ) -> None:
     """Show each snapshot that can be served, with its time, rows and recent accuracy."""
-    from stormtree.base.environment import load_environment
-    from stormtree.redis.models import connect, model_names, open_model
-    from stormtree.redis.versions import versions_of
+    from stormtree.redis import models, versions
 
     environment, found = load_environment(env), {}
-    for each in [name] if name else model_names(connect(environment)):
+    for each in [name] if name else models.model_names(models.connect(environment)):
         try:
-            found[each] = versions_of(open_model(each, environment))
+            found[each] = versions.versions_of(open_model(each, environment))
         except StormtreeError as error:
             if name:
                 raise
-            options.note(f"{each} cannot be read: {error}")  # It must not hide the others.
+            note(f"{each} cannot be read: {error}")  # It must not hide the others.
     if as_json:
         listed = [{"name": name, "snapshots": snapshots} for name, snapshots in found.items()]
-        typer.echo(json.dumps(listed[0] if name else {"models": listed}, indent=2))
-        return
+        return print_json(listed[0] if name else {"models": listed})
     if not found:
         typer.echo("Redis has no model; `stormtree create` makes one.")
     for number, (name, snapshots) in enumerate(found.items()):
         typer.echo("\n" * bool(number) + name + ("" if snapshots else ": no rows learned yet"))
         figure = "mae" if any("mae" in snapshot for snapshot in snapshots) else "accuracy"
         fields = ["version", "time", "rows", figure]
-        print_table([*fields, ""], [[*map(s.get, fields), _role(s)] for s in snapshots], gap=False)
+        rows = ([*map(snapshot.get, fields), _serving_mark(snapshot)] for snapshot in snapshots)
+        print_table([*fields, ""], rows, gap=False)
 
 
 @app.command()
@@ -61,23 +56,21 @@ def rollback(
     as_json: options.AsJson = False,
 ) -> None:
     """Serve an earlier version, until `resume`. Training goes on."""
-    from stormtree.redis.models import open_model
     from stormtree.redis.versions import roll_back
 
     version = roll_back(open_model(name, env), version)
-    words = f"{name} serves version {version} until `stormtree models resume {name}`."
-    _tell({"name": name, "version": version, "pinned": True}, words, as_json)
+    text = f"{name} serves version {version} until `stormtree models resume {name}`."
+    _print_result({"name": name, "version": version, "pinned": True}, text, as_json)
 
 
 @app.command()
 def resume(name: options.Name, env: options.Env = None, as_json: options.AsJson = False) -> None:
     """End a rollback, and serve the newest version again."""
     from stormtree.redis import versions
-    from stormtree.redis.models import open_model
 
     version = versions.resume(open_model(name, env))
-    words = f"{name} serves its newest version, now {version}."
-    _tell({"name": name, "version": version, "pinned": False}, words, as_json)
+    text = f"{name} serves its newest version, now {version}."
+    _print_result({"name": name, "version": version, "pinned": False}, text, as_json)
 
 
 @app.command()
@@ -86,18 +79,16 @@ def export(
 ) -> None:
     """Write all that a model has learned to a file, from which it can go on learning."""
     from stormtree.learners import model_file
-    from stormtree.redis.lifecycle import export_learner
-    from stormtree.redis.models import open_model
-    from stormtree.redis.versions import pinned
+    from stormtree.redis import lifecycle, versions
 
     options.check_output("export to", file)
     model = open_model(name, env)
-    learner = export_learner(model)
+    learner = lifecycle.export_learner(model)
     model_file.save(learner, file)
-    if pin := pinned(model):
-        options.note(f"This is the newest state, not version {pin['version']}, which is served.")
+    if pin := versions.pinned(model):
+        note(f"This is the newest state, not version {pin['version']}, which is served.")
     facts = {"file": str(file), "rows": learner.rows, "fingerprint": learner.fingerprint()}
-    options.report(facts, as_json)
+    print_facts(facts, as_json)
 
 
 @app.command("import")
@@ -111,13 +102,8 @@ def import_model(
     as_json: options.AsJson = False,
 ) -> None:
     """Put a model file into Redis, to be served and to go on learning. NAME may be new."""
-    from stormtree.base.environment import load_environment
     from stormtree.learners import model_file
-    from stormtree.redis import models
-    from stormtree.redis.lifecycle import import_learner
-    from stormtree.redis.versions import pinned
-
-    from . import creating
+    from stormtree.redis import lifecycle, models, versions
 
     environment = load_environment(env)
     client = models.connect(environment)
@@ -128,14 +114,14 @@ def import_model(
         creating.set_up(
             models.StoredModel(name, schema, learner.settings, topics, "json", environment, client)
         )
-    model = models.open_model(name, environment)
-    version = import_learner(model, learner, file.name, replace)
+    model = open_model(name, environment)
+    version = lifecycle.import_learner(model, learner, file.name, replace)
     facts = {"version": version, "rows": learner.rows, "fingerprint": learner.fingerprint()}
-    options.report({"name": name, "target": model.schema.target} | facts, as_json)
-    if pin := pinned(model):
-        options.note(f"Version {pin['version']} is served until `stormtree models resume {name}`.")
+    print_facts({"name": name, "target": model.schema.target} | facts, as_json)
+    if pin := versions.pinned(model):
+        note(f"Version {pin['version']} is served until `stormtree models resume {name}`.")
     if (is_new or learner.settings.family != model.settings.family) and not as_json:
-        creating.print_next_steps(models.open_model(name, environment), env)
+        creating.print_next_steps(open_model(name, environment), env)
 
 
 @app.command()
@@ -151,14 +137,13 @@ def columns(
 ) -> None:
     """List a model's columns, or add and ignore some. What it has learned is kept."""
     from stormtree.redis.lifecycle import alter_columns
-    from stormtree.redis.models import open_model
 
     model = open_model(name, env)
     if add or ignore:
         model = alter_columns(model, options.pairs("--add", add), ignore or [])
-        options.note("The columns have changed. Submit the model's topologies again.")
+        note("The columns have changed. Submit the model's topologies again.")
     if as_json:
-        options.report(model.schema.to_json(), as_json)
+        print_json(model.schema.to_json())
     else:
         print(*options.schema_lines(model.schema), sep="\n")
 
@@ -174,10 +159,9 @@ def reset(
 ) -> None:
     """Forget all that a model has learned. Training starts again at its topic's first row."""
     from stormtree.redis import lifecycle
-    from stormtree.redis.models import open_model
 
     model = open_model(name, env)
-    _ask(f"Forget all that {name} has learned, and all its versions?", yes)
+    _confirm(f"Forget all that {name} has learned, and all its versions?", yes)
     lifecycle.reset(model, keep_offsets)
     typer.echo(f"{name} has forgotten what it learned. Its topics are as they were.")
 
@@ -186,15 +170,14 @@ def reset(
 def delete(name: options.Name, yes: Yes = False, env: options.Env = None) -> None:
     """Remove a model from Redis. Its Kafka topics stay."""
     from stormtree.redis import lifecycle
-    from stormtree.redis.models import open_model
 
     model = open_model(name, env)
-    _ask(f"Delete {name}, with its versions and the rows that wait for labels?", yes)
+    _confirm(f"Delete {name}, with its versions and the rows that wait for labels?", yes)
     lifecycle.delete(model)
     typer.echo(f"Deleted {name}. Its topics stay: {', '.join(model.topics.values())}.")
 
 
-def _ask(question: str, yes: bool) -> None:
+def _confirm(question: str, yes: bool) -> None:
     try:
         agreed = yes or typer.confirm(question, err=True)
     except typer.Abort:
@@ -203,9 +186,9 @@ def _ask(question: str, yes: bool) -> None:
         raise StormtreeError("nothing was changed; --yes goes ahead without asking")
 
 
-def _role(snapshot: dict[str, Any]) -> str:
+def _serving_mark(snapshot: dict[str, Any]) -> str:
     return "serving (rolled back)" if snapshot["pinned"] else "serving" * snapshot["serving"]
 
 
-def _tell(facts: dict[str, Any], words: str, as_json: bool) -> None:
-    typer.echo(json.dumps(facts, indent=2) if as_json else words)
+def _print_result(facts: dict[str, Any], text: str, as_json: bool) -> None:
+    print_json(facts) if as_json else typer.echo(text)

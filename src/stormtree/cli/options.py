@@ -1,25 +1,26 @@
-"""Options and output that several commands share."""
+"""The options that several commands share, and how their values are opened and checked."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stormtree.base.environment import Environment
 from stormtree.base.errors import StormtreeError
+from stormtree.redis.names import is_name
+
+from .output import note
 
 if TYPE_CHECKING:
     from stormtree.data.files import DataFile
     from stormtree.data.schema import Schema
+    from stormtree.redis.models import StoredModel
 
-File = Annotated[
-    str,
-    typer.Argument(
-        help="CSV, TSV, JSON Lines, Parquet or ARFF, gzipped or not; - is standard input."
-    ),
-]
+_FORMATS = "CSV, TSV, JSON Lines, Parquet or ARFF, gzipped or not; - is standard input."
+File = Annotated[str, typer.Argument(help=_FORMATS)]
 Name = Annotated[str, typer.Argument(help="The model's name.")]
+OptionalName = Annotated[str | None, typer.Argument(help="One model.", show_default="all")]
 Model = Annotated[
     str, typer.Argument(help="A model file, a node table, or a model's name in Redis.")
 ]
@@ -27,7 +28,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Env = Annotated[
     str | None, typer.Option(help="An environment of config.json.", show_default="local cluster")
 ]
-LearnerName = Annotated[str, typer.Option(help="pht, cvfdt, vfdt, sprint or forest.")]
+LEARNERS = "pht, cvfdt, vfdt, sprint or forest."
+LearnerName = Annotated[str, typer.Option(help=LEARNERS)]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
 ]
@@ -53,24 +55,29 @@ Read = Annotated[
 ]
 
 
-def open_file(path: str, read: list[str] | None) -> DataFile:
+def open_file(path: str, read: list[str] | None = None) -> DataFile:
     from stormtree.data.files import DataFile
 
     return DataFile(path, pairs("--read", read))
 
 
+def open_model(name: str, env: Environment | str | None) -> StoredModel:
+    from stormtree.redis import models
+
+    return models.open_model(name, env)
+
+
+def is_file(model: str) -> bool:
+    """Does MODEL stand for a file, and not for a name in Redis?"""
+    return Path(model).is_file() or not is_name(model)
+
+
 def check_output(option: str, path: Path | None, data: str = "") -> None:
-    """Refuse now what would fail, or do harm, after all the work."""
+    """Refuse a bad output path before the work is done."""
     if path and (path.is_dir() or not path.resolve().parent.is_dir()):
         raise StormtreeError(f"{option} {path}: that is a folder, or its folder does not exist")
     if path and path.resolve() == Path(data).resolve():
         raise StormtreeError(f"{option} {path} would overwrite the data")
-
-
-def settings_from(learner: str, changes: list[str] | None) -> Any:
-    from stormtree.learners.registry import preset
-
-    return preset(learner).changed(pairs("--set", changes))
 
 
 def schema_from(
@@ -93,8 +100,8 @@ def schema_from(
 def schema_lines(schema: Schema, remarks: Sequence[str] = ()) -> Iterator[str]:
     from stormtree.data.schema import DATE_ORDERS
 
-    goal = f"{schema.target} (a number)" if schema.regression else schema.target
-    lines = {"target": [goal], "numeric": [], "categorical": [], "dates": []}
+    target = f"{schema.target} (a number)" if schema.regression else schema.target
+    lines = {"target": [target], "numeric": [], "categorical": [], "dates": []}
     for name, kind in schema.inputs.items():
         order = DATE_ORDERS.get(kind)
         lines[kind if order is None else "dates"].append(f"{name} ({order})" if order else name)
@@ -104,26 +111,6 @@ def schema_lines(schema: Schema, remarks: Sequence[str] = ()) -> Iterator[str]:
         if names:
             more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
             yield f"{label:<12} {', '.join(names[:30])}{more}"
-
-
-def note(message: str) -> None:
-    typer.echo(message, err=True)
-
-
-def report(facts: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        typer.echo(json.dumps(facts, indent=2))
-        return
-    shown = {name: value for name, value in facts.items() if not isinstance(value, dict | list)}
-    width = max(map(len, shown))
-    for name, value in shown.items():
-        typer.echo(f"{name.replace('_', ' '):<{width}}  {plain(value)}")
-
-
-def plain(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:

@@ -17,7 +17,7 @@ IN_CHECKOUT = not (_PACKAGES / "stormtree_project").is_dir()
 _ORIGIN = _PACKAGES.parent if IN_CHECKOUT else _PACKAGES / "stormtree_project"
 
 _USERS_OWN = ("config.json", ".gitignore")
-# Each file that was written, with a hash that shows whether the user has edited it since
+# This lists each file that was written, with a hash that shows whether it was edited since.
 _MANIFEST = ".stormtree-files.json"
 
 
@@ -37,7 +37,7 @@ def init(folder: Annotated[Path, typer.Argument(help="A new folder, or a project
 
 
 def write_project(folder: Path) -> list[Path]:
-    """Returns where it put aside the files that the user had edited."""
+    """Write the files, and return the new paths of those that the user had edited."""
     files = {name: path.read_bytes() for name, path in _sources()}
     hashes = {name: _hash(content) for name, content in files.items()}
     written = _written_before(folder)
@@ -85,13 +85,9 @@ def _written_before(folder: Path) -> dict[str, str]:
         written = dict(json.loads(manifest.read_bytes()))
     except (TypeError, ValueError) as error:
         raise StormtreeError(f"{manifest} is damaged: {error}") from None
-    # A project may come from someone else's repository.
-    inside = folder.resolve()
-    return {
-        name: hashed
-        for name, hashed in written.items()
-        if (inside / name).resolve().is_relative_to(inside)
-    }
+    # The manifest may come from someone else, so paths outside the project are ignored.
+    root = folder.resolve()
+    return {name: written[name] for name in written if (root / name).resolve().is_relative_to(root)}
 
 
 def _free_name(path: Path) -> Path:

@@ -1,6 +1,5 @@
 """`stormtree status` and `stormtree events`."""
 
-import json
 from typing import Annotated, Any
 
 import typer
@@ -8,17 +7,15 @@ import typer
 from stormtree.base.errors import StormtreeError
 
 from . import options
-from .inspecting import is_file
-from .tables import print_classes, print_figures, print_table
+from .output import print_classes, print_facts, print_figures, print_json, print_table
 
 
 def status(name: options.Name, env: options.Env = None, as_json: options.AsJson = False) -> None:
     """Show what a model has learned and served, its settings, and the state of its tasks."""
-    from stormtree.redis.models import open_model
     from stormtree.storm.status import status_of
 
-    facts = status_of(open_model(name, env))
-    options.report(facts, as_json)
+    facts = status_of(options.open_model(name, env))
+    print_facts(facts, as_json)
     if as_json:
         return
     print_figures("build", facts.get("build", {}))
@@ -26,12 +23,10 @@ def status(name: options.Name, env: options.Env = None, as_json: options.AsJson 
     print_classes(facts["classify"])
     if any(facts["labels"].values()):
         print_figures("late labels", facts["labels"])
-    print_table(
-        ["setting", "value", "key"],
-        [[name, setting["value"], setting["key"]] for name, setting in facts["settings"].items()],
-    )
+    rows = [[key, setting["value"], setting["key"]] for key, setting in facts["settings"].items()]
+    print_table(["setting", "value", "key"], rows)
     fields = ["topology", "component", "task", "state", "host", "port", "busy"]
-    print_table(fields, [[task.get(field) for field in fields] for task in facts["tasks"]])
+    print_table(fields, (map(task.get, fields) for task in facts["tasks"]))
     if not facts["tasks"]:
         typer.echo("\nNo topology is running for this model.")
     for task in facts["tasks"]:
@@ -57,25 +52,22 @@ def events(
     as_json: options.AsJson = False,
 ) -> None:
     """List a model's drifts, subtree swaps, window changes, retunings and rollbacks."""
-    found = [event for event in _events(model, env) if not kind or event["kind"] in kind]
-    if as_json:
-        typer.echo(json.dumps({"events": found}, indent=2))
-    elif not found:
-        typer.echo("No events.")
-    else:
-        fields = [field for field in ("time", "row", "kind", "text") if field in found[0]]
-        print_table(fields, [[event[field] for field in fields] for event in found], gap=False)
-
-
-def _events(model: str, env: str | None) -> list[dict[str, Any]]:
-    if is_file(model):
+    if options.is_file(model):
         from stormtree.learners import model_file
 
         learner: Any = model_file.read(model)[0]
         if not hasattr(learner, "events"):
             raise StormtreeError(f"a {learner.settings.family} model's file keeps no events")
-        return learner.events()
-    from stormtree.redis.journal import events_of
-    from stormtree.redis.models import open_model
+        found = learner.events()
+    else:
+        from stormtree.redis.journal import events_of
 
-    return events_of(open_model(model, env))
+        found = events_of(options.open_model(model, env))
+    found = [event for event in found if not kind or event["kind"] in kind]
+    if as_json:
+        print_json({"events": found})
+    elif not found:
+        typer.echo("No events.")
+    else:
+        fields = [field for field in ("time", "row", "kind", "text") if field in found[0]]
+        print_table(fields, (map(event.get, fields) for event in found), gap=False)

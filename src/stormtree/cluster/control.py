@@ -28,7 +28,7 @@ def up(progress: Progress = _quiet) -> dict[str, Any]:
     """Install what is missing, start the daemons that are not running, and return `status()`."""
     with folders.locked(folders.data(), progress):
         daemons = all_daemons()
-        _check_room()
+        _check_disk_space()
         _check_same_ports(daemons)
         stopped = [daemon for daemon in daemons if daemon.process() is None]
         _check_ports_are_free(stopped)
@@ -69,30 +69,25 @@ def status() -> dict[str, Any]:
 
 
 def _describe(daemon: Daemon) -> dict[str, Any]:
-    process = daemon.process()
-    return {
-        "running": process is not None,
-        "pid": process and process.pid,
-        "port": daemon.port,
-        "log": str(daemon.log),
-    }
+    pid = process.pid if (process := daemon.process()) else None
+    return {"running": pid is not None, "pid": pid, "port": daemon.port, "log": str(daemon.log)}
 
 
 def _start(daemons: list[Daemon], stopped: list[Daemon], progress: Progress) -> None:
     by_name = {daemon.name: daemon for daemon in daemons}
     for daemon in stopped:
         if daemon.needs:
-            _wait_for(by_name[daemon.needs], by_name[daemon.needs].is_ready)
+            _wait_for(by_name[daemon.needs])
         progress(f"Starting {daemon.name} on port {daemon.port}")
         daemon.start()
     for daemon in daemons:
-        _wait_for(daemon, daemon.is_ready)
+        _wait_for(daemon)
     _wait_for(by_name["nimbus"], lambda: status()["supervisors"] == SUPERVISORS)
 
 
-def _wait_for(daemon: Daemon, is_ready: Callable[[], bool]) -> None:
+def _wait_for(daemon: Daemon, is_ready: Callable[[], bool] | None = None) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while not is_ready():
+    while not (is_ready or daemon.is_ready)():
         if daemon.process() is None:
             raise StormtreeError(f"{daemon.name} stopped while starting. See {daemon.log}")
         if time.monotonic() > deadline:
@@ -112,13 +107,13 @@ def _stop(daemons: list[Daemon], progress: Progress) -> None:
         running = {daemon.name: process for daemon in group if (process := daemon.process())}
         if running:
             progress(f"Stopping {', '.join(running)}")
-        processes.stop(running.values(), patience=30)
-        processes.stop([worker for daemon in group for worker in daemon.workers()], patience=3)
+        processes.stop(running.values(), timeout=30)
+        processes.stop([worker for daemon in group for worker in daemon.workers()], timeout=3)
         for daemon in group:
             daemon.pid_file.unlink(missing_ok=True)
 
 
-def _check_room() -> None:
+def _check_disk_space() -> None:
     if (free := shutil.disk_usage(folders.data()).free >> 20) < LEAST_FREE_MB:
         raise StormtreeError(
             f"The disk that holds {folders.data()} is full: {free} MB are left. "
@@ -147,7 +142,7 @@ def _check_ports_are_free(daemons: list[Daemon]) -> None:
 
 
 def _check_loopback_only(daemons: list[Daemon]) -> None:
-    """The loopback agent leans on the JDK's internals, so see that it worked."""
+    """The loopback agent depends on the JDK's internals, so check that it worked."""
     for daemon in daemons:
         family = processes.with_descendants(filter(None, [daemon.process(), *daemon.workers()]))
         for host, port in processes.listening_addresses(family):

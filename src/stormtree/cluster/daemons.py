@@ -25,12 +25,12 @@ ZOOKEEPER_PACKAGE = "org.apache.storm.shade.org.apache.zookeeper"  # the copy th
 
 
 class Daemon(ABC):
-    needs: str | None = None  # the daemon that must be ready first
+    """A server with its own folder and log. `needs` names the one that must be ready first."""
 
-    def __init__(self, name: str, port: int, ports: Ports) -> None:
-        self.name = name
-        self.port = port
-        self.ports = ports
+    needs: str | None = None
+
+    def __init__(self, name: str, port: int) -> None:
+        self.name, self.port, self.ports = name, port, Ports.chosen()
         self.folder = folders.data() / name
         self.log = folders.logs() / f"{name}.log"
         self.pid_file = self.folder / "pid"
@@ -127,7 +127,7 @@ class StormDaemon(Daemon):
     def _storm(self, main_class: str, values: dict[str, Any]) -> list[str]:
         conf = self.folder / "conf"
         conf.mkdir(exist_ok=True)
-        (conf / "storm.yaml").write_text(json.dumps(values, indent=2))  # JSON is YAML
+        (conf / "storm.yaml").write_text(json.dumps(values, indent=2))  # JSON is valid YAML.
         return [
             *self._java(256, folders.storm() / "lib" / "*", conf),
             f"-Dstorm.home={folders.storm()}",
@@ -151,12 +151,15 @@ class Nimbus(StormDaemon):
 class Supervisor(StormDaemon):
     needs = "nimbus"
 
-    def __init__(self, number: int, ports: Ports) -> None:
-        super().__init__(f"supervisor-{number}", ports.supervisor(number), ports)
-        self.number = number
+    def __init__(self, number: int) -> None:
+        super().__init__(f"supervisor-{number}", Ports.chosen().supervisor(number))
+        self.slots = self.ports.slots(number)
 
     def prepare(self) -> list[str]:
-        values = settings.supervisor(self.ports, self.folder, self.number)
+        values = settings.storm(self.ports, self.folder) | {
+            "supervisor.thrift.port": self.port,
+            "supervisor.slots.ports": self.slots,
+        }
         command = self._storm("org.apache.storm.daemon.supervisor.Supervisor", values)
         shutil.copy(java.LOG_SETTINGS / "worker.xml", self.folder / "conf")
         launcher = self.folder / "bin" / "java"
@@ -168,7 +171,7 @@ class Supervisor(StormDaemon):
     def variables(self) -> dict[str, str]:
         path = [sysconfig.get_path("scripts"), *os.get_exec_path(), str(folders.tools() / "bin")]
         return {
-            "JAVA_HOME": str(self.folder),  # where Storm looks for bin/java
+            "JAVA_HOME": str(self.folder),  # Storm looks here for bin/java.
             "STORM_CONF_DIR": str(self.folder / "conf"),
             "PATH": os.pathsep.join(path),
             "MALLOC_ARENA_MAX": "2",  # glibc would keep a pool for each of a worker's threads
@@ -176,7 +179,7 @@ class Supervisor(StormDaemon):
 
     def needed_ports(self) -> list[int]:
         ours = {port for _, port in processes.listening_addresses(self.workers())}
-        return [self.port, *(port for port in self.ports.slots(self.number) if port not in ours)]
+        return [self.port, *(port for port in self.slots if port not in ours)]
 
     def workers(self) -> list[psutil.Process]:
         # Storm records each worker, and each of its Python processes, as a file named by the id.
@@ -187,11 +190,11 @@ class Supervisor(StormDaemon):
 def all_daemons() -> list[Daemon]:
     ports = Ports.chosen()
     return [
-        ZooKeeper("zookeeper", ports.zookeeper, ports),
-        Redis("redis", ports.redis, ports),
-        Kafka("kafka", ports.kafka, ports),
-        Nimbus("nimbus", ports.nimbus, ports),
-        *(Supervisor(number, ports) for number in range(1, SUPERVISORS + 1)),
+        ZooKeeper("zookeeper", ports.zookeeper),
+        Redis("redis", ports.redis),
+        Kafka("kafka", ports.kafka),
+        Nimbus("nimbus", ports.nimbus),
+        *(Supervisor(number) for number in range(1, SUPERVISORS + 1)),
     ]
 
 

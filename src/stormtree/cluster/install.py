@@ -24,29 +24,27 @@ STORM_DAEMON_JARS = [
     f"org.apache.storm:storm-server:{versions.STORM}",  # includes ZooKeeper
     f"org.xerial.snappy:snappy-java:{versions.SNAPPY}",  # ZooKeeper needs it but does not say so
 ]
-STORM_WORKER_JAR = f"org.apache.storm:storm-client:{versions.STORM}"
-FLUX_JAR = f"org.apache.storm:flux-core:{versions.STORM}"
 KAFKA_JARS = [
     f"org.apache.kafka:kafka_2.13:{versions.KAFKA}",
     f"org.apache.logging.log4j:log4j-slf4j-impl:{versions.LOG4J}",
     f"org.apache.logging.log4j:log4j-core:{versions.LOG4J}",
 ]
+_MARKER = ".installed"
 AGENT_SOURCE = Path(__file__).with_name("LoopbackAgent.java")
 
 
 @dataclass(frozen=True)
 class Part:
+    """Programs that `fill` installs into one folder, and again whenever `spec` changes."""
+
     title: str
     folder: Callable[[], Path]
-    recipe: list[str]  # the part is installed again when this changes
+    spec: list[str]
     fill: Callable[[Path], None]
 
-    @property
-    def receipt(self) -> Path:
-        return self.folder() / ".installed"
-
     def is_installed(self) -> bool:
-        return self.receipt.exists() and self.receipt.read_text() == "\n".join(self.recipe)
+        marker = self.folder() / _MARKER
+        return marker.exists() and marker.read_text() == "\n".join(self.spec)
 
 
 def install(parts: list[Part], progress: folders.Progress) -> None:
@@ -60,19 +58,19 @@ def install(parts: list[Part], progress: folders.Progress) -> None:
             progress(f"Installing {part.title} into {part.folder()}")
             _empty(part.folder())
             part.fill(part.folder())
-            part.receipt.write_text("\n".join(part.recipe))
+            (part.folder() / _MARKER).write_text("\n".join(part.spec))
 
 
 def _empty(folder: Path) -> None:
     """Clear an earlier attempt, but never a folder of the user's that has the same name."""
-    claim = folder / ".stormtree"
-    if claim.exists():
-        for path in set(folder.iterdir()) - {claim}:
+    ours = folder / ".stormtree"
+    if ours.exists():
+        for path in set(folder.iterdir()) - {ours}:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     elif folder.exists() and any(folder.iterdir()):
         raise StormtreeError(f"{folder} is not stormtree's. Give STORMTREE_HOME its own folder.")
     folder.mkdir(exist_ok=True)
-    claim.touch()
+    ours.touch()
 
 
 def _fill_tools(folder: Path) -> None:
@@ -93,22 +91,21 @@ def _fill_tools(folder: Path) -> None:
 
     try:
         asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's errors share no base class
-        raise StormtreeError(
-            f"Could not install {TOOLS.title} from conda-forge: {error}"
-        ) from error
+    except Exception as error:  # rattler's errors share no base class.
+        message = f"Could not install {TOOLS.title} from conda-forge: {error}"
+        raise StormtreeError(message) from error
     maven.install(folder)
 
 
 def _fill_storm(folder: Path) -> None:
     # RocksDB is 70 MB, and only stores metrics for the Storm UI.
-    maven.copy_with_dependencies(STORM_DAEMON_JARS, folder / "lib", ["org.rocksdb:rocksdbjni"])
-    maven.copy_with_dependencies([STORM_WORKER_JAR], folder / "lib-worker")
-    maven.copy_alone(FLUX_JAR, folder / "lib-flux")
+    maven.copy_all(STORM_DAEMON_JARS, folder / "lib", ["org.rocksdb:rocksdbjni"])
+    maven.copy_all([f"org.apache.storm:storm-client:{versions.STORM}"], folder / "lib-worker")
+    maven.copy_alone(f"org.apache.storm:flux-core:{versions.STORM}", folder / "lib-flux")
 
 
 def _fill_kafka(folder: Path) -> None:
-    maven.copy_with_dependencies(KAFKA_JARS, folder / "lib")
+    maven.copy_all(KAFKA_JARS, folder / "lib")
 
 
 def _fill_agent(folder: Path) -> None:

@@ -12,8 +12,8 @@ from stormtree.base.errors import StormtreeError
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2")
 
-# A dozen JVMs share a laptop and mostly move bytes: the quick compiler and the one-thread
-# collector save their warm-up CPU and most of their memory.
+# A dozen JVMs share a laptop and mostly move bytes, so the quick compiler and the serial
+# collector save CPU time and most of their memory.
 LEAN = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
 
 

@@ -21,13 +21,11 @@ def repository() -> Path:
 
 def install(folder: Path) -> None:
     """Have conda-forge's Maven download the current one, so that the user's mirrors apply."""
-    _run([f"{PLUGIN}:copy", f"-Dartifact={ARCHIVE}"], folder, ARCHIVE, launcher="bin/mvn")
+    copy_alone(ARCHIVE, folder, launcher="bin/mvn")
     shutil.unpack_archive(folder / f"apache-maven-{versions.MAVEN}-bin.tar.gz", folder)
 
 
-def copy_with_dependencies(
-    artifacts: Sequence[str], target: Path, without: Sequence[str] = ()
-) -> None:
+def copy_all(artifacts: Sequence[str], target: Path, without: Sequence[str] = ()) -> None:
     """Put `artifacts` (group:name:version) and all they need to run into `target`."""
     exclusions = "".join(_element("exclusion", name) for name in without)
     dependencies = "".join(
@@ -42,8 +40,8 @@ def copy_with_dependencies(
         _run(goal, target, artifacts[0])
 
 
-def copy_alone(artifact: str, target: Path) -> None:
-    _run([f"{PLUGIN}:copy", f"-Dartifact={artifact}"], target, artifact)
+def copy_alone(artifact: str, target: Path, launcher: str = _LAUNCHER) -> None:
+    _run([f"{PLUGIN}:copy", f"-Dartifact={artifact}"], target, artifact, launcher)
 
 
 def _element(tag: str, coordinates: str, body: str = "") -> str:

@@ -40,18 +40,18 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def stop(processes: Iterable[psutil.Process], patience: float) -> None:
+def stop(processes: Iterable[psutil.Process], timeout: float) -> None:
     """Ask the processes to end, and kill what is left of them and their descendants."""
     processes = list(processes)
     family = with_descendants(processes)
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.terminate()
-    _wait(processes, patience)
+    _wait(processes, timeout)
     for process in family:
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    _wait(family, patience)
+    _wait(family, timeout)
 
 
 def listening_addresses(processes: Iterable[psutil.Process]) -> set[tuple[str, int]]:

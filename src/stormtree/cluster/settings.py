@@ -10,7 +10,7 @@ from . import java
 from .ports import Ports
 
 WORKER_HEAP_MB = 512
-# Room for batches to die young; otherwise each few of them cost a full collection.
+# With a smaller young generation, every few batches would cost a full collection.
 WORKER_YOUNG_HEAP = ["-Xms160m", "-Xmn96m"]
 KAFKA_BATCH_OVERHEAD = 2**16
 
@@ -28,7 +28,7 @@ QUICK_RECOVERY = {
     "storm.zookeeper.session.timeout": 12_000,
     "storm.zookeeper.connection.timeout": 12_000,
     "nimbus.task.timeout.secs": 20,
-    # A worker that takes longer to start is moved, and starts again. A swamped machine needs 35.
+    # A worker that takes longer to start is moved, and starts again. Under load it can take 35.
     "nimbus.task.launch.secs": 50,
     "supervisor.worker.timeout.secs": 20,
     # How long a Nimbus that has just started waits to hear from every supervisor
@@ -69,13 +69,6 @@ def storm(ports: Ports, folder: Path) -> dict[str, Any]:
         "supervisor.worker.shutdown.sleep.secs": 1,
         "worker.childopts": [*java.server_options(WORKER_HEAP_MB), *WORKER_YOUNG_HEAP],
         "worker.metrics": {},  # these read cgroups
-    }
-
-
-def supervisor(ports: Ports, folder: Path, number: int) -> dict[str, Any]:
-    return storm(ports, folder) | {
-        "supervisor.thrift.port": ports.supervisor(number),
-        "supervisor.slots.ports": ports.slots(number),
     }
 
 

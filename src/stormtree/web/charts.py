@@ -8,7 +8,7 @@ from typing import Any
 from .markup import Html, tag
 
 Points = Sequence[tuple[float, Any]]
-Scale = Callable[[float, float], list[tuple[float, str]]]
+Axis = Callable[[float, float], list[tuple[float, str]]]
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 22, 10, 24
 _CLOCK_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 10_800, 21_600, 43_200)
@@ -32,12 +32,12 @@ def times(low: float, high: float) -> list[tuple[float, str]]:
 def chart(
     title: str,
     lines: Mapping[str, Points],
-    across: Scale,
-    up: Scale = numbers,
+    x_axis: Axis,
+    y_axis: Axis = numbers,
     marks: Sequence[tuple[float, str]] = (),
     size: tuple[int, int] = (560, 190),
 ) -> Html:
-    """`marks` are drifts, each with its place and its words."""
+    """Draw named lines. `marks` has the x and the tooltip of each drift."""
     drawn = {
         name: (series, known)
         for series, (name, points) in enumerate(lines.items())
@@ -47,7 +47,8 @@ def chart(
         return tag("p", "Nothing to draw yet.", class_="quiet")
     xs, ys = zip(*(point for _, points in drawn.values() for point in points), strict=True)
     first, last = (min(xs), max(xs)) if min(xs) < max(xs) else (xs[0] - 1, xs[0] + 1)
-    low, high = (max(min(*ys, 0.95) - 0.02, 0), 1) if up is percents else (0, 1.05 * max(ys) or 1)
+    low = max(min(*ys, 0.95) - 0.02, 0) if y_axis is percents else 0
+    high = 1 if y_axis is percents else (1.05 * max(ys) or 1)
     width, height = size
     right, bottom = width - _RIGHT, height - _BOTTOM
 
@@ -58,16 +59,15 @@ def chart(
         return round(bottom - (y - low) / (high - low) * (bottom - _TOP), 1)
 
     parts = []
-    for y, text in up(low, high):
+    for y, text in y_axis(low, high):
         parts.append(tag("line", x1=_LEFT, x2=right, y1=y_of(y), y2=y_of(y), class_="grid"))
         parts.append(tag("text", text, x=_LEFT - 6, y=y_of(y) + 4, text_anchor="end"))
-    for x, text in across(first, last):
+    for x, text in x_axis(first, last):
         parts.append(tag("text", text, x=x_of(x), y=height - 6, text_anchor="middle"))
     marks = [(x_of(x), text) for x, text in marks if first <= x <= last]
     for x, text in marks:
-        parts.append(
-            tag("line", tag("title", text), x1=x, x2=x, y1=_TOP, y2=bottom, class_="drift")
-        )
+        tooltip = tag("title", text)
+        parts.append(tag("line", tooltip, x1=x, x2=x, y1=_TOP, y2=bottom, class_="drift"))
     for name, (series, points) in drawn.items():
         path = " ".join(f"{x_of(x)},{y_of(y)}" for x, y in points)
         parts.append(tag("polyline", tag("title", name), points=path, class_=f"series-{series}"))

@@ -1,4 +1,4 @@
-"""HTML that is safe by construction: whatever is not an `Html` is text, and is escaped."""
+"""Builds HTML. Whatever is not an `Html` is text, and is escaped."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,19 +12,19 @@ _STYLE, _SCRIPT = (
 )
 
 
-def _source(text: str) -> str:
+def _hash(text: str) -> str:
     return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
 
 
 # Nothing loads or runs but the page's own style and script.
 POLICY = (
-    f"default-src 'none'; style-src {_source(_STYLE)}; script-src {_source(_SCRIPT)}; "
+    f"default-src 'none'; style-src {_hash(_STYLE)}; script-src {_hash(_SCRIPT)}; "
     "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
 )
 
 
 class Html(str):
-    pass
+    """Markup that is not escaped again."""
 
 
 def tag(name: str, /, *children: Any, **attributes: Any) -> Html:
@@ -49,15 +49,14 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], empty: str = "No
 
     def line(name: str, cells: Iterable[Any]) -> Html:
         pairs = zip(cells, numeric, strict=True)
-        return tag("tr", (tag(name, shown(cell), class_=kind) for cell, kind in pairs))
+        return tag("tr", (tag(name, formatted(cell), class_=kind) for cell, kind in pairs))
 
     head = tag("thead", line("th", header)) if header else None
-    return tag(
-        "div", tag("table", head, tag("tbody", (line("td", r) for r in rows))), class_="scroll"
-    )
+    body = tag("tbody", (line("td", row) for row in rows))
+    return tag("div", tag("table", head, body), class_="scroll")
 
 
-def shown(value: Any) -> Any:
+def formatted(value: Any) -> Any:
     if type(value) is float:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
     return "–" if value is None else f"{value:,}" if type(value) is int else value

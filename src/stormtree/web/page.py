@@ -1,5 +1,6 @@
 """The live page."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
@@ -8,46 +9,43 @@ from stormtree.redis.models import SERVING, TRAINING
 
 from . import sections
 from .charts import chart, numbers, percents, times
-from .markup import Html, document, shown, table, tag
-from .readings import Reading
-from .sections import figures_table, moment, percent, section
+from .markup import Html, document, formatted, table, tag
+from .overview import Overview
+from .sections import class_tables, drift_marks, figures_table, percent, section, timestamp
 
 SPANS = {"15 minutes": 900, "6 hours": 21_600, "7 days": 604_800, "all": float("inf")}
 _SMALL_CHART = (560, 150)
 
 
 def model_page(
-    reading: Reading,
+    overview: Overview,
     tree: Sequence[Html],
     rejections: Sequence[dict[str, Any]],
     names: Sequence[str],
     span: str,
 ) -> str:
-    status, name = reading.status, reading.model.name
-    apart = ("name", "fingerprint", "pinned", "lag", "version", "serving_version")
-    learning = {key: value for key, value in status.items() if key not in apart}
+    status, name = overview.status, overview.model.name
+    elsewhere = ("name", "fingerprint", "pinned", "lag", "version", "serving_version")
+    learning = {key: value for key, value in status.items() if key not in elsewhere}
+    learning |= status.get("build", {})
     served = f"Tree of version {status['serving_version']:,}" if tree else "Tree"
     parts = [
         _header(name, names, span),
-        _warnings(_worries(reading)),
-        _tiles(reading),
-        *_charts(reading, reading.time - SPANS[span]),
+        _warnings(_warning_texts(overview)),
+        _tiles(overview),
+        *_charts(overview, overview.time - SPANS[span]),
         section("tree", served, tree or tag("p", "No tree yet.", class_="quiet")),
-        section("events", "Events", sections.events_table(reading.events)),
+        section("events", "Events", sections.events_table(overview.events)),
         section("tasks", "Storm tasks", _tasks(status["tasks"]), width="full"),
-        section(
-            "learning", "Training", figures_table(learning | status.get("build", {})), width="third"
-        ),
+        section("learning", "Training", figures_table(learning), width="third"),
         section("served", "Served answers", figures_table(status["classify"]), width="third"),
         section("labels", "Late labels", figures_table(status["labels"]), width="third"),
         section("settings", "Settings in force", _settings(status["settings"])),
-        section("versions", "Versions", _versions(reading.versions)),
+        section("versions", "Versions", _versions(overview.versions)),
         section("rejected", "Recent rejected rows", _rejections(rejections)),
     ]
-    if not reading.model.schema.regression:
-        parts.append(
-            section("classes", "Served classes", sections.class_tables(status["classify"]))
-        )
+    if not overview.model.schema.regression:
+        parts.append(section("classes", "Served classes", class_tables(status["classify"])))
     return document(name, parts, live=True)
 
 
@@ -68,70 +66,63 @@ def _warnings(texts: Sequence[str]) -> Html:
     return tag("div", (tag("p", text, role="alert") for text in texts), id="warnings")
 
 
-def _worries(reading: Reading) -> list[str]:
-    status, model, worries = reading.status, reading.model, []
+def _warning_texts(overview: Overview) -> list[str]:
+    status, model, texts = overview.status, overview.model, []
     for job, topology in ((TRAINING, model.settings.family), (SERVING, "classify")):
         if not any(task.get("job") == job for task in status["tasks"]):
-            worries.append(f"{job.capitalize()} is down: no {topology} topology is running.")
+            texts.append(f"{job.capitalize()} is down: no {topology} topology is running.")
     states = [task["state"] for task in status["tasks"] if task["state"] != "running"]
-    worries += [
-        f"{states.count(state)} of the Storm tasks {'is' if states.count(state) == 1 else 'are'} "
-        f"{state}."
-        for state in sorted(set(states))
-    ]
+    for state, count in sorted(Counter(states).items()):
+        texts.append(f"{count} of the Storm tasks {'is' if count == 1 else 'are'} {state}.")
     if not status["rows_learned"]:
-        worries.append("This model has learned no rows yet.")
+        texts.append("This model has learned no rows yet.")
     if status["pinned"]:
-        worries.append(
+        texts.append(
             f"Rolled back: version {status['serving_version']} is served until "
             f"`stormtree models resume {model.name}`."
         )
-    notices = [notice for notice in status["notices"] if notice["time"] > reading.time - 86_400]
-    return worries + status["problems"] + [notice["text"] for notice in notices]
+    notices = [notice for notice in status["notices"] if notice["time"] > overview.time - 86_400]
+    return texts + status["problems"] + [notice["text"] for notice in notices]
 
 
-def _tiles(reading: Reading) -> Html:
-    status, served = reading.status, reading.status["classify"]
-    if reading.model.schema.regression:
+def _tiles(overview: Overview) -> Html:
+    status, served = overview.status, overview.status["classify"]
+    if overview.model.schema.regression:
         scores = {"MAE, training": status.get("recent_mae")}
         scores["MAE, served"] = served.get("recent_mae")
     else:
-        scores = {
-            "accuracy, training": percent(
-                status.get("recent_accuracy", status.get("training_accuracy"))
-            )
-        }
+        accuracy = status.get("recent_accuracy", status.get("training_accuracy"))
+        scores = {"accuracy, training": percent(accuracy)}
         scores["accuracy, served"] = percent(served.get("recent_accuracy"))
     lags = (status["lag"], served["lag"], status["labels"]["lag"])
-    return sections.tiles(
-        {
-            "rows learned": status["rows_learned"],
-            **scores,
-            "learned a second": round(reading.rate(TRAINING)),
-            "served a second": round(reading.rate(SERVING)),
-            "Kafka lag, messages": None if None in lags else sum(lags),
-            "rows in the window": status.get("window"),
-            "version served": status["serving_version"] or None,
-        }
-    )
+    figures = {
+        "rows learned": status["rows_learned"],
+        **scores,
+        "learned a second": round(overview.rate(TRAINING)),
+        "served a second": round(overview.rate(SERVING)),
+        "Kafka lag, messages": None if None in lags else sum(lags),
+        "rows in the window": status.get("window"),
+        "version served": status["serving_version"] or None,
+    }
+    return sections.tiles(figures)
 
 
-def _charts(reading: Reading, since: float) -> list[Html]:
+def _charts(overview: Overview, since: float) -> list[Html]:
     def line(job: str, figure: str) -> list[tuple[float, Any]]:
-        return [(p["time"], p.get(figure)) for p in reading.history[job] if p["time"] >= since]
+        return [(p["time"], p.get(figure)) for p in overview.history[job] if p["time"] >= since]
 
-    regression = reading.model.schema.regression
-    figure, name, up = ("mae", "MAE", numbers) if regression else ("accuracy", "Accuracy", percents)
+    regression = overview.model.schema.regression
+    name, axis = ("MAE", numbers) if regression else ("Accuracy", percents)
     scores = {
-        "training": line(TRAINING, figure),
-        "served answers, when their labels came": line(SERVING, figure),
+        "training": line(TRAINING, name.lower()),
+        "served answers, when their labels came": line(SERVING, name.lower()),
     }
     rates = {
-        words: [point for point in reading.rates(job) if point[0] >= since]
-        for words, job in (("learned", TRAINING), ("served", SERVING))
+        label: [point for point in overview.rates(job) if point[0] >= since]
+        for label, job in (("learned", TRAINING), ("served", SERVING))
     }
-    marks, window = sections.drift_marks(reading.events, "time"), {"rows": line(TRAINING, "window")}
-    accuracy = chart(name, scores, times, up, marks, sections.WIDE_CHART)
+    marks, window = drift_marks(overview.events, "time"), {"rows": line(TRAINING, "window")}
+    accuracy = chart(name, scores, times, axis, marks, sections.WIDE_CHART)
     return [
         section("accuracy", f"{name} over time, on the latest rows", accuracy, width="full"),
         section("rate", "Rows a second", chart("Rows a second", rates, times, size=_SMALL_CHART)),
@@ -143,9 +134,7 @@ def _tasks(tasks: Sequence[dict[str, Any]]) -> Html:
     def row(task: dict[str, Any]) -> list[Any]:
         busy = task.get("busy")
         return [
-            task["topology"],
-            task.get("component"),
-            task["task"],
+            *map(task.get, fields),
             tag("span", task["state"], class_="good" if task["state"] == "running" else "bad"),
             task.get("supervisor"),
             f"{task['host']}:{task['port']}" if "host" in task else None,
@@ -153,30 +142,20 @@ def _tasks(tasks: Sequence[dict[str, Any]]) -> Html:
             task["last_error"] and tag("pre", task["last_error"]),
         ]
 
-    header = [
-        "topology",
-        "component",
-        "task",
-        "state",
-        "supervisor",
-        "worker",
-        "busy",
-        "last error",
-    ]
+    fields = ["topology", "component", "task"]
+    header = [*fields, "state", "supervisor", "worker", "busy", "last error"]
     return table(header, map(row, tasks), "No topology is running for this model.")
 
 
 def _settings(settings: dict[str, dict[str, Any]]) -> Html:
-    rows = (
-        [name, shown(setting["value"]), setting["key"] or ""] for name, setting in settings.items()
-    )
+    rows = ([name, formatted(each["value"]), each["key"] or ""] for name, each in settings.items())
     return table(["setting", "value", "Redis key"], rows)
 
 
 def _versions(versions: Sequence[dict[str, Any]]) -> Html:
     figure = "mae" if any("mae" in version for version in versions) else "accuracy"
     rows = (
-        [v["version"], moment(v["time"]), v["rows"], v.get(figure), "served" * v["serving"]]
+        [v["version"], timestamp(v["time"]), v["rows"], v.get(figure), "served" * v["serving"]]
         for v in reversed(versions)
     )
     return table(["version", "time", "rows", figure, ""], rows)
@@ -184,5 +163,5 @@ def _versions(versions: Sequence[dict[str, Any]]) -> Html:
 
 def _rejections(rejections: Sequence[dict[str, Any]]) -> Html:
     fields = ["topic", "partition", "offset", "line", "reason"]
-    rows = ([moment(r["time"]), *(r.get(field) for field in fields)] for r in rejections)
+    rows = ([timestamp(r["time"]), *map(r.get, fields)] for r in rejections)
     return table(["time", *fields], rows)

@@ -6,24 +6,25 @@ from typing import Any
 
 from stormtree.redis.models import SERVING, TRAINING
 
-from .readings import Reading
+from .overview import Overview
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 Sample = tuple[str, dict[str, Any], Any]
 
+_TASK_LABELS = ("topology", "component", "task", "supervisor")
 _COUNTER = re.compile(
     r"drifts|swaps|unknown_fields|rows_without_label|rows_too_large"
     r"|(rows|labels)_(learned|classified|rejected|scored|joined|expired|repeated)"
 )
 
 
-def exposition(readings: Mapping[str, Reading | None]) -> str:
-    """By model; None for one that cannot be read."""
+def exposition(overviews: Mapping[str, Overview | None]) -> str:
+    """`overviews` has each model by name, with None for one that cannot be read."""
     families: dict[str, list[str]] = {}
-    for model, reading in readings.items():
-        readable: Sample = "readable", {}, reading is not None
-        for name, labels, value in [readable, *(_samples(reading) if reading else ())]:
+    for model, overview in overviews.items():
+        readable: Sample = "readable", {}, overview is not None
+        for name, labels, value in [readable, *(_samples(overview) if overview else ())]:
             if isinstance(value, int | float):
                 named = {"model": model} | labels
                 listed = ",".join(f'{key}="{_escaped(text)}"' for key, text in named.items())
@@ -36,8 +37,8 @@ def exposition(readings: Mapping[str, Reading | None]) -> str:
     )
 
 
-def _samples(reading: Reading) -> Iterator[Sample]:
-    status, served = reading.status, reading.status["classify"]
+def _samples(overview: Overview) -> Iterator[Sample]:
+    status, served = overview.status, overview.status["classify"]
     for prefix, role, figures in (
         ("", "train", status),
         ("classify_", "classify", served),
@@ -48,8 +49,8 @@ def _samples(reading: Reading) -> Iterator[Sample]:
     yield from _flat("build_", status.get("build", {}))
     for job in (TRAINING, SERVING):
         # Prometheus keeps the label `job` for itself.
-        yield "topology_up", {"role": job}, reading.is_running(job)
-        yield "rows_per_second", {"role": job}, reading.rate(job)
+        yield "topology_up", {"role": job}, overview.is_running(job)
+        yield "rows_per_second", {"role": job}, overview.rate(job)
     for name, figures in served.get("classes", {}).items():
         for figure in ("precision", "recall", "pr_auc"):
             yield f"classify_class_{figure}", {"class": name}, figures[figure]
@@ -57,9 +58,7 @@ def _samples(reading: Reading) -> Iterator[Sample]:
         yield "setting", {"setting": name}, setting["value"]
     # For a while after a topology is replaced, its tasks share their names with the new one's.
     for task in {(task["topology"], task["task"]): task for task in status["tasks"]}.values():
-        labels = {
-            key: task.get(key) or "" for key in ("topology", "component", "task", "supervisor")
-        }
+        labels = {key: task.get(key) or "" for key in _TASK_LABELS}
         yield "task_running", labels, task["state"] == "running"
         yield "task_busy_ratio", labels, task.get("busy")
         yield "task_last_error_timestamp_seconds", labels, task.get("last_error_time")

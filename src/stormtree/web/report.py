@@ -9,7 +9,7 @@ from . import sections
 from .charts import chart, numbers, percents
 from .markup import document, tag
 from .sections import percent, section
-from .tree import folded_tree
+from .tree import foldable_tree
 
 
 def report_page(
@@ -27,15 +27,15 @@ def report_page(
     ]
     if in_order:
         line = {"each row predicted, then learned": scores.trend.points()}
-        marks, up = sections.drift_marks(events, "row"), numbers if regression else percents
-        drawn = chart(name, line, numbers, up, marks, sections.WIDE_CHART)
+        marks, axis = sections.drift_marks(events, "row"), numbers if regression else percents
+        drawn = chart(name, line, numbers, axis, marks, sections.WIDE_CHART)
         parts.append(section("accuracy", f"{name} by row", drawn, width="full"))
     parts.append(section("scores", "Scores", sections.figures_table(figures)))
-    if not regression:
+    if isinstance(scores, Scores):
         curve = sections.precision_by_recall(scores, figures)
         parts.append(section("classes", "Classes", sections.class_tables(figures), curve))
     if model.rows:
-        parts.append(section("tree", "Tree", folded_tree(model.predictor()), width="full"))
+        parts.append(section("tree", "Tree", foldable_tree(model.predictor()), width="full"))
     parts.append(section("settings", "Settings", sections.figures_table(model.settings.to_json())))
     if in_order:
         parts.append(section("events", "Events", sections.events_table(events)))

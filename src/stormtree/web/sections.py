@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from stormtree.trees.scores import Errors, Scores
+from stormtree.trees.scores import Scores
 
 from .charts import chart, numbers, percents
-from .markup import Html, shown, table, tag
+from .markup import Html, formatted, table, tag
 
 WIDE_CHART = (1_160, 210)
 _MOST_CLASSES, _MOST_COLUMNS, _MOST_EVENTS = 100, 12, 50
-_WORDS = {
+_LABELS = {
     "pr_auc": "PR-AUC", "pr_auc_class": "PR-AUC's class", "mae": "MAE", "rmse": "RMSE",
     "recent_mae": "recent MAE", "repeat_last_label": "no-change baseline",
     "repeat_last_label_mae": "no-change baseline's MAE",
@@ -23,9 +23,7 @@ def section(name: str, title: str, *content: Any, width: str = "half") -> Html:
 
 
 def tiles(figures: Mapping[str, Any]) -> Html:
-    boxes = (
-        tag("div", tag("dt", name), tag("dd", shown(value))) for name, value in figures.items()
-    )
+    boxes = (tag("div", tag("dt", key), tag("dd", formatted(figures[key]))) for key in figures)
     return tag("dl", boxes, id="tiles", class_="tiles")
 
 
@@ -33,19 +31,17 @@ def percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.1%}"
 
 
-def moment(seconds: float) -> Html:
+def timestamp(seconds: float) -> Html:
     return tag("time", datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S"))
 
 
 def figures_table(figures: Mapping[str, Any]) -> Html:
-    return table(
-        (),
-        (
-            [_WORDS.get(name, name.replace("_", " ")), tag("span", shown(value), class_="figure")]
-            for name, value in figures.items()
-            if not isinstance(value, dict | list)
-        ),
+    rows = (
+        [_LABELS.get(key, key.replace("_", " ")), tag("span", formatted(value), class_="figure")]
+        for key, value in figures.items()
+        if not isinstance(value, dict | list)
     )
+    return table((), rows)
 
 
 def class_tables(figures: Mapping[str, Any]) -> list[Html]:
@@ -54,16 +50,16 @@ def class_tables(figures: Mapping[str, Any]) -> list[Html]:
     rows = ([name, *classes[name].values()] for name in names[:_MOST_CLASSES])
     parts = [table(["class", "rows", "precision", "recall", "PR-AUC"], rows, "No labels yet.")]
     if columns := names[:_MOST_COLUMNS]:
-        matrix = ([name, *(confusion[name].get(guess, 0) for guess in columns)] for name in columns)
+        matrix = ([name, *(confusion[name].get(other, 0) for other in columns)] for name in columns)
         parts.append(table(["true class", *(f"as {name}" for name in columns)], matrix))
     if len(names) > _MOST_COLUMNS:
-        words = f"The commonest of {len(names):,} classes are shown; --json gives all."
-        parts.append(tag("p", words, class_="quiet"))
+        text = f"The commonest of {len(names):,} classes are shown; --json gives all."
+        parts.append(tag("p", text, class_="quiet"))
     return parts
 
 
-def precision_by_recall(scores: Scores | Errors, figures: Mapping[str, Any]) -> Html | None:
-    if not isinstance(scores, Scores) or "pr_auc" not in figures:
+def precision_by_recall(scores: Scores, figures: Mapping[str, Any]) -> Html | None:
+    if "pr_auc" not in figures:
         return None
     recall, precision = (part.tolist() for part in scores.ranking.curve(scores.rarest()))
     points = [(0, precision[0]), *zip(recall, precision, strict=True)]
@@ -72,18 +68,17 @@ def precision_by_recall(scores: Scores | Errors, figures: Mapping[str, Any]) -> 
 
 
 def events_table(events: Sequence[Mapping[str, Any]]) -> Html:
-    """Newest first."""
     timed = bool(events) and "time" in events[0]
     rows = (
-        [*([moment(event["time"])] if timed else []), event["row"], event["kind"], event["text"]]
+        [*([timestamp(event["time"])] if timed else []), event["row"], event["kind"], event["text"]]
         for event in reversed(events[-_MOST_EVENTS:])
     )
     return table([*["time"] * timed, "row", "event", ""], rows)
 
 
-def drift_marks(events: Sequence[Mapping[str, Any]], place: str) -> list[tuple[float, str]]:
+def drift_marks(events: Sequence[Mapping[str, Any]], axis: str) -> list[tuple[float, str]]:
     return [
-        (event[place], f"Drift at row {event['row']:,}: {event['text']}")
+        (event[axis], f"Drift at row {event['row']:,}: {event['text']}")
         for event in events
         if event["kind"] == "drift"
     ]

@@ -1,4 +1,4 @@
-"""Serves the page and /metrics on loopback. Nothing that it is asked can change anything."""
+"""Serves the page and /metrics on loopback. No request changes anything."""
 
 import threading
 import time
@@ -20,9 +20,9 @@ from stormtree.redis.versions import served_snapshot
 
 from . import prometheus
 from .markup import POLICY, Html
+from .overview import Overview
 from .page import SPANS, message_page, model_page
-from .readings import Reading
-from .tree import folded_tree
+from .tree import foldable_tree
 
 _FRESH_SECONDS = 1.0
 _HTML, _TEXT = "text/html; charset=utf-8", "text/plain; charset=utf-8"
@@ -32,9 +32,9 @@ class Dashboard(ThreadingHTTPServer):
     """Shows one model, or all that Redis has."""
 
     def __init__(self, environment: Environment, name: str | None, port: int) -> None:
-        self._environment, self._name = environment, name
+        self.environment, self._name = environment, name
         self._lock = threading.Lock()
-        self._known: dict[tuple[str, str], tuple[Any, Any]] = {}
+        self._cache: dict[tuple[str, str], tuple[Any, Any]] = {}
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except OSError as error:
@@ -56,49 +56,40 @@ class Dashboard(ThreadingHTTPServer):
             return HTTPStatus.SERVICE_UNAVAILABLE, message_page(str(error), names)
 
     def _model_page(self, name: str, names: list[str], span: str) -> str:
-        reading = self._reading(name)
-        model, rejections, tree = reading.model, [], []
-        if served := [(v["version"], v["time"]) for v in reading.versions if v["serving"]]:
-            tree = self._kept(name, "tree", served, lambda: _tree(model))
-        if reading.status["lag"] is not None:  # or Kafka does not answer, and the page says so
-            rejections = self._kept(
-                name,
-                "rejected",
-                reading.time,
-                lambda: recent_rejections(model.environment, model.topics["rejected"]),
-            )
-        span = span if span in SPANS else "all"
-        return model_page(reading, tree, rejections, names, span)
+        overview = self._overview(name)
+        model, rejections, tree = overview.model, [], []
+        if served := [(v["version"], v["time"]) for v in overview.versions if v["serving"]]:
+            tree = self._cached(_tree, model, served)
+        if overview.status["lag"] is not None:  # Otherwise Kafka does not answer.
+            rejections = self._cached(_rejections, model, overview.time)
+        return model_page(overview, tree, rejections, names, span if span in SPANS else "all")
 
     def metrics(self) -> str:
-        readings: dict[str, Reading | None] = dict.fromkeys(self._names())
-        for name in readings:
+        overviews: dict[str, Overview | None] = dict.fromkeys(self._names())
+        for name in overviews:
             with suppress(StormtreeError):  # One damaged model must not hide the others.
-                readings[name] = self._reading(name)
-        return prometheus.exposition(readings)
-
-    def explained(self, error: Exception) -> str:
-        if isinstance(error, redis.RedisError):
-            error = self._environment.unreachable("Redis", error)
-        return str(error)
+                overviews[name] = self._overview(name)
+        return prometheus.exposition(overviews)
 
     def _names(self) -> list[str]:
-        return [self._name] if self._name else model_names(connect(self._environment))
+        return [self._name] if self._name else model_names(connect(self.environment))
 
-    def _reading(self, name: str) -> Reading:
-        """However many watch, the servers are asked about a model once a second."""
+    def _overview(self, name: str) -> Overview:
+        """The servers are asked once a second, however many browsers have the page open."""
         with self._lock:
-            taken, reading = self._known.get((name, "reading"), (-_FRESH_SECONDS, None))
+            taken, overview = self._cache.get((name, "overview"), (-_FRESH_SECONDS, None))
             if time.monotonic() >= taken + _FRESH_SECONDS:
-                reading = Reading.of(open_model(name, self._environment))
-                self._known[name, "reading"] = time.monotonic(), reading
-            return reading
+                overview = Overview.of(open_model(name, self.environment))
+                self._cache[name, "overview"] = time.monotonic(), overview
+            return overview
 
-    def _kept(self, name: str, part: str, stamp: Any, make: Callable[[], Any]) -> Any:
+    def _cached(self, make: Callable[[StoredModel], Any], model: StoredModel, stamp: Any) -> Any:
+        """Call `make` for a model again only when `stamp` has changed."""
+        key = model.name, make.__name__
         with self._lock:
-            if self._known.get((name, part), [None])[0] != stamp:
-                self._known[name, part] = stamp, make()
-            return self._known[name, part][1]
+            if self._cache.get(key, [None])[0] != stamp:
+                self._cache[key] = stamp, make(model)
+            return self._cache[key][1]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -109,10 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
         # Another site could point its own name at this address, and so read the page.
         host = self.headers.get("Host", "").lower().rsplit(":", 1)[0]
         if host not in (LOOPBACK, "localhost", "[::1]"):
-            self._reply(
-                HTTPStatus.FORBIDDEN, f"Open this page as {LOOPBACK} or localhost.\n", _TEXT
-            )
-            return
+            advice = f"Open this page as {LOOPBACK} or localhost.\n"
+            return self._reply(HTTPStatus.FORBIDDEN, advice)
         path, _, query = self.path.partition("?")
         try:
             if path == "/":
@@ -120,16 +109,17 @@ class _Handler(BaseHTTPRequestHandler):
             elif path == "/metrics":
                 self._reply(HTTPStatus.OK, self.server.metrics(), prometheus.CONTENT_TYPE)
             else:
-                self._reply(HTTPStatus.NOT_FOUND, "There are only / and /metrics.\n", _TEXT)
+                self._reply(HTTPStatus.NOT_FOUND, "There are only / and /metrics.\n")
         except (StormtreeError, redis.RedisError) as error:
-            words = self.server.explained(error)
-            body = (message_page(words), _HTML) if path == "/" else (f"{words}\n", _TEXT)
+            if isinstance(error, redis.RedisError):
+                error = self.server.environment.unreachable("Redis", error)
+            body = (message_page(str(error)), _HTML) if path == "/" else (f"{error}\n", _TEXT)
             self._reply(HTTPStatus.SERVICE_UNAVAILABLE, *body)
 
     def log_message(self, format: str, *args: Any) -> None:
         """The page asks every two seconds, which would fill the terminal."""
 
-    def _reply(self, status: HTTPStatus, text: str, content_type: str) -> None:
+    def _reply(self, status: HTTPStatus, text: str, content_type: str = _TEXT) -> None:
         body = text.encode(errors="replace")
         with suppress(ConnectionError):
             self.send_response(status)
@@ -143,4 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _tree(model: StoredModel) -> list[Html]:
-    return folded_tree(served_snapshot(model)[1])
+    return foldable_tree(served_snapshot(model)[1])
+
+
+def _rejections(model: StoredModel) -> list[dict[str, Any]]:
+    return recent_rejections(model.environment, model.topics["rejected"])

@@ -11,14 +11,14 @@ from .markup import Html, tag
 _MOST_NODES, _MOST_DEPTH, _OPEN_DEPTH = 1_000, 60, 3
 
 
-def folded_tree(predictor: Predictor) -> list[Html]:
-    """Of a forest, the first tree. Of a large tree, the top levels."""
+def foldable_tree(predictor: Predictor) -> list[Html]:
+    """Draw only the first tree of a forest, and only the top levels of a large tree."""
     lines, root = explain.nodes(predictor), int(predictor.roots[0])
     header = next(lines)
     nodes: list[dict[str, Any]] = []
 
     def described(number: int) -> dict[str, Any]:
-        """Only as far as needed, since a forest has a great many."""
+        """Nodes are read only as far as needed, since a forest has very many."""
         while len(nodes) <= number:
             nodes.append(dict(zip(header, next(lines), strict=True)))
         return nodes[number]

@@ -1,6 +1,5 @@
 """The `storm`, `lein` and `redis-cli` commands, which install the real programs on first use."""
 
-import functools
 import sys
 from collections.abc import Callable
 
@@ -14,7 +13,6 @@ def report(message: str) -> None:
 def command(run: Callable[[list[str]], int]) -> Callable[[], int]:
     """Turn a function of the command's arguments into a console script."""
 
-    @functools.wraps(run)
     def main() -> int:
         try:
             return run(sys.argv[1:])

@@ -1,7 +1,6 @@
-"""`lein`: real Leiningen, but asked each of sparse's questions only once.
+"""`lein`: runs Leiningen, and caches its results until project.clj or jvm/ changes.
 
-A submission takes Leiningen many seconds, and only its Python files change. So Leiningen's
-answers are kept until project.clj or jvm/ changes, and the Python files are added to its jar.
+A build takes many seconds, and usually only the Python files differ. They are added to the jar.
 """
 
 import hashlib
@@ -13,6 +12,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from stormtree.base import folders
 from stormtree.base.errors import StormtreeError
@@ -20,7 +20,7 @@ from stormtree.cluster import install, java, maven, versions
 
 from . import command, report
 
-# As project.clj and sparse name them
+# project.clj and sparse fix these names.
 PROJECT = Path("project.clj")
 JAVA_SOURCES = Path("jvm")
 PYTHON_SOURCES = Path("src")
@@ -31,9 +31,9 @@ TARGET = Path("_build")
 def main(arguments: list[str]) -> int:
     match arguments if PROJECT.exists() and JAVA_SOURCES.exists() else None:
         case ["clean"]:
-            pass  # A jar is made whole each time, and another command may be sending the last.
+            pass  # Each jar is made anew, and another command may still be sending the last.
         case ["deps", ":tree"]:
-            print(_remembered("deps.txt", _list_dependencies).read_text())
+            print(_cached("deps.txt", _list_dependencies).read_text())
         case ["jar"]:
             print(f"Created {_package('jar', 'topology.jar')}")
         case ["uberjar"]:
@@ -44,10 +44,10 @@ def main(arguments: list[str]) -> int:
 
 
 def _package(task: str, name: str) -> Path:
-    """From src/ itself, since any other sparse command here deletes sparse's copy of it."""
+    """Pack src/ itself, since another sparse command may delete sparse's copy of it."""
     TARGET.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=TARGET) as scratch:
-        built = _remembered(name, lambda project: _build_jar(project, task))
+        built = _cached(name, lambda project: _build_jar(project, task))
         with zipfile.ZipFile(shutil.copy(built, scratch), "a", strict_timestamps=False) as jar:
             for path in _python_files():
                 jar.write(path, "resources" / path.relative_to(PYTHON_SOURCES))
@@ -55,28 +55,28 @@ def _package(task: str, name: str) -> Path:
 
 
 def _python_files() -> list[Path]:
-    """With their folders, by which Storm tells that a jar has resources."""
+    """Folders are listed too, since Storm finds a jar's resources by them."""
     walked = os.walk(PYTHON_SOURCES, followlinks=True)
     paths = (Path(folder, name) for folder, _, names in walked for name in ("", *names))
     return sorted(path for path in paths if "__pycache__" not in path.parts)
 
 
-def _remembered(name: str, make: Callable[[Path], Path]) -> Path:
+def _cached(name: str, make: Callable[[Path], Path]) -> Path:
     """The file that `make` produces from a copy of the project's Java side."""
     sources = [PROJECT, *sorted(path for path in JAVA_SOURCES.rglob("*") if path.is_file())]
     key = hashlib.sha256(repr([(str(path), path.read_bytes()) for path in sources]).encode())
-    kept = folders.cache() / "builds" / key.hexdigest()[:16] / name
-    if kept.exists():
-        return kept
+    cached = folders.cache() / "builds" / key.hexdigest()[:16] / name
+    if cached.exists():
+        return cached
     with (
-        folders.locked(kept.parent, report),
-        tempfile.TemporaryDirectory(dir=kept.parent) as project,
+        folders.locked(cached.parent, report),
+        tempfile.TemporaryDirectory(dir=cached.parent) as project,
     ):
-        if not kept.exists():  # Another command may have made it meanwhile.
+        if not cached.exists():  # Another command may have made it meanwhile.
             shutil.copy(PROJECT, project)
             shutil.copytree(JAVA_SOURCES, project / JAVA_SOURCES)
-            make(Path(project)).replace(kept)
-    return kept
+            make(Path(project)).replace(cached)
+    return cached
 
 
 def _list_dependencies(project: Path) -> Path:
@@ -87,23 +87,18 @@ def _list_dependencies(project: Path) -> Path:
 
 def _build_jar(project: Path, task: str) -> Path:
     lines = _output_of([task], project).splitlines()
-    return Path(
-        [line for line in lines if line.startswith("Created ")][-1].removeprefix("Created ")
-    )
+    created = [line for line in lines if line.startswith("Created ")]
+    return Path(created[-1].removeprefix("Created "))
 
 
 def _output_of(arguments: list[str], project: Path) -> str:
-    result = _leiningen(arguments, project, capture=True)
-    if result.returncode:
-        raise StormtreeError(
-            f"`lein {' '.join(arguments)}` failed.\n{result.stdout}{result.stderr}"
-        )
-    return result.stdout
+    run = _leiningen(arguments, cwd=project, capture_output=True)
+    if run.returncode:
+        raise StormtreeError(f"`lein {' '.join(arguments)}` failed.\n{run.stdout}{run.stderr}")
+    return run.stdout
 
 
-def _leiningen(
-    arguments: list[str], project: Path | None = None, capture: bool = False
-) -> subprocess.CompletedProcess[str]:
+def _leiningen(arguments: list[str], **options: Any) -> subprocess.CompletedProcess[str]:
     install.install([install.TOOLS], report)
     variables = java.build_environment() | {"LEIN_VERSION": versions.LEININGEN}
     if "LEIN_HOME" not in os.environ:
@@ -116,6 +111,4 @@ def _leiningen(
     # Leiningen's own script breaks on a space in its path.
     jars = folders.tools() / "lib" / "leiningen" / "libexec" / "*"
     lein = [java.program(), "-cp", str(jars), "clojure.main", "-m", "leiningen.core.main"]
-    return subprocess.run(
-        lein + arguments, cwd=project, env=variables, capture_output=capture, text=True
-    )
+    return subprocess.run(lein + arguments, env=variables, text=True, **options)

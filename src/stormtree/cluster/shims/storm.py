@@ -38,16 +38,15 @@ def main(arguments: list[str]) -> int:
             flux == FLUX
         ):
             install.install([install.TOOLS, install.AGENT, install.STORM], report)
-            with tempfile.TemporaryDirectory(prefix="stormtree-run-") as name:
-                scratch = Path(name)
-                return _supervise(_local_mode(Path(jar), Path(definition), int(seconds), scratch))
+            with tempfile.TemporaryDirectory(prefix="stormtree-run-") as scratch:
+                return _supervise(_local_mode(jar, definition, int(seconds), Path(scratch)))
     raise StormtreeError(
         "This `storm` only serves `sparse run`. Use `sparse submit`, `sparse list`, "
         "`sparse kill` and `stormtree cluster`."
     )
 
 
-def _local_mode(jar: Path, definition: Path, seconds: int, scratch: Path) -> list[str]:
+def _local_mode(jar: str, definition: str, seconds: int, scratch: Path) -> list[str]:
     # A later build replaces the jar, and sparse never deletes the definition.
     own_jar = shutil.copy(jar, scratch)
     own_definition = shutil.move(definition, scratch)
@@ -88,5 +87,5 @@ def _supervise(storm_command: list[str]) -> int:
             break
         family |= processes.with_descendants([psutil.Process(storm.pid)])
     code = 0 if stopping.is_set() else storm.poll() or 0
-    processes.stop(family, patience=2)
+    processes.stop(family, timeout=2)
     return code

@@ -1,7 +1,6 @@
-"""All that the dashboard shows of a model. It only reads."""
+"""Reads all that the dashboard shows of a model."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -14,23 +13,23 @@ from stormtree.storm.status import status_of
 # A busy job commits at least this often, so a longer silence means that no row came.
 _SILENCE_SECONDS = 6.0
 
-History = Sequence[dict[str, Any]]
-
 
 @dataclass
-class Reading:
+class Overview:
+    """A model at one `time`. `history` has each job's figures at its past commits."""
+
     model: StoredModel
     time: float
     status: dict[str, Any]
-    history: dict[str, History]  # by job
+    history: dict[str, list[dict[str, Any]]]
     events: list[dict[str, Any]]
     versions: list[dict[str, Any]]
 
     @classmethod
-    def of(cls, model: StoredModel) -> Reading:
+    def of(cls, model: StoredModel) -> Overview:
         status = status_of(model)
         history = {job: journal_of(model, job)["history"] for job in (TRAINING, SERVING)}
-        return cls(model, time.time(), status, dict(history), events_of(model), versions_of(model))
+        return cls(model, time.time(), status, history, events_of(model), versions_of(model))
 
     def is_running(self, job: str) -> bool:
         tasks = [task for task in self.status["tasks"] if task.get("job") == job]
