@@ -17,13 +17,14 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import report, rig
+from benchmarks import report
 from benchmarks.cache import CACHE
+from benchmarks.local_cluster import IsolatedCluster, isolate
 from benchmarks.report import COUNT, Table
 from stormtree import cluster
 
 # isort: split
-# `rig` has put the tests on the path.
+# `local_cluster` has put the tests on the path.
 from fault_suite.answers import OUTPUTS
 from fault_suite.faults import faults_for, strike
 from fault_suite.trial import TRIALS
@@ -32,19 +33,20 @@ _IN_NAMESPACE = "STORMTREE_OWN_MOUNTS"
 
 
 @contextmanager
-def own_cluster(small_disk: bool) -> Iterator[tuple[rig.IsolatedCluster, Path]]:
-    """A run that fails leaves its logs behind."""
+def own_cluster(small_disk: bool) -> Iterator[tuple[IsolatedCluster, Path]]:
+    """Start a cluster, on a small disk if asked. A run that fails leaves its logs behind."""
     CACHE.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=CACHE, prefix="faults-"))
     data, project = folder / "data", folder / "project"
-    data.mkdir(), project.mkdir()
+    data.mkdir()
+    project.mkdir()
     if small_disk:
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1500m", "tmpfs", data], check=True)
     with pytest.MonkeyPatch.context() as patch:
-        rig.isolate(patch, data)
+        isolate(patch, data)
         try:
             cluster.up()
-            yield rig.IsolatedCluster(project), folder
+            yield IsolatedCluster(project), folder
         except BaseException:
             logs = shutil.copytree(data / "logs", f"{folder}-logs")
             print(f"The logs are in {logs}", file=sys.stderr)
@@ -57,15 +59,15 @@ def own_cluster(small_disk: bool) -> Iterator[tuple[rig.IsolatedCluster, Path]]:
 
 
 def run(arguments: argparse.Namespace) -> dict:
-    shape = {
+    parameters = {
         name: getattr(arguments, name)
         for name in ("seed", "rows", "learner", "output", "partitions")
     }
-    outcome = {**shape, "faults": [], "passed": False}
+    outcome = {**parameters, "faults": [], "passed": False}
     try:
         with (
             own_cluster(arguments.small_disk) as (servers, folder),
-            TRIALS[arguments.learner](servers, folder, **shape).running() as trial,
+            TRIALS[arguments.learner](servers, folder, **parameters).running() as trial,
         ):
             names = list(faults_for(trial))
             if unknown := set(arguments.only or ()) - set(names):
@@ -88,20 +90,21 @@ def tables(outcomes: list[dict]) -> Iterator[Table]:
     times = defaultdict(list)
     for outcome in outcomes:
         for name, seconds in outcome["faults"]:
-            times[
-                "kill a task" if "/" in name else "resubmit" if "resubmit" in name else name
-            ].append(seconds)
+            kind = "kill a task" if "/" in name else "resubmit" if "resubmit" in name else name
+            times[kind].append(seconds)
     table = Table(
         "Seconds to recover", {"fault": "", "times": COUNT, "median": COUNT, "longest": COUNT}
     )
     for name, seconds in [*sorted(times.items()), ("all", list(chain(*times.values())))]:
         table.add(name, len(seconds), statistics.median(seconds), max(seconds))
     yield table
-    shape = {"seed": "d", "learner": "", "output": "", "partitions": "d", "rows": COUNT}
-    table = Table("Runs", {**shape, "faults": COUNT, "passed": ""})
+    parameters = {"seed": "d", "learner": "", "output": "", "partitions": "d", "rows": COUNT}
+    table = Table("Runs", {**parameters, "faults": COUNT, "passed": ""})
     for outcome in outcomes:
         table.add(
-            *map(outcome.get, shape), len(outcome["faults"]), "yes" if outcome["passed"] else "no"
+            *map(outcome.get, parameters),
+            len(outcome["faults"]),
+            "yes" if outcome["passed"] else "no",
         )
     yield table
 

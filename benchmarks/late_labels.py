@@ -14,25 +14,27 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks import kafka_load, report
+from benchmarks.local_cluster import BenchmarkCluster, loads, start_cluster
 from benchmarks.report import COUNT, RATIO, Table
-from benchmarks.rig import Rig, loads, open_rig
 from stormtree.kafka import clients
 from stormtree.kafka.sender import Sender
 from stormtree.redis.models import SERVING, StoredModel
 
 WAITING, SAMPLE = 1_000_000, 50_000
-# Rows to a message -> how many rows are timed
+# For each number of rows a message, this many rows are timed.
 CASES = {1_000: 2_000_000, 1: 400_000}
 RATE, SECONDS = 20_000, 15
 
 
 class Serving:
-    def __init__(self, rig: Rig, model: StoredModel, rows: pa.Table) -> None:
-        self._rig, self._model, self._rows = rig, model, rows
+    """Sends rows and labels to a running `classify` topology, and times it."""
+
+    def __init__(self, cluster: BenchmarkCluster, model: StoredModel, rows: pa.Table) -> None:
+        self._cluster, self._model, self._rows = cluster, model, rows
         self.next_id = 0
 
     def keep(self, rows: int) -> None:
-        """Hold that many rows; none turns late labels off."""
+        """Let that many rows wait for labels. 0 turns late labels off."""
         values = {"labelwait": 86_400 * bool(rows), "labelrows": max(rows, 1)}
         self._model.client.mset({self._model.key(name): value for name, value in values.items()})
         time.sleep(2)
@@ -52,7 +54,7 @@ class Serving:
     def delays(self) -> list[float]:
         """The median and the 99th percentile, in milliseconds."""
         topics = self._model.topics
-        seconds = kafka_load.answer_delays(self._rig.kafka, topics, self._rows, RATE, SECONDS)
+        seconds = kafka_load.answer_delays(self._cluster.kafka, topics, self._rows, RATE, SECONDS)
         time.sleep(2)
         return (np.quantile(seconds, [0.5, 0.99], method="higher") * 1e3).tolist()
 
@@ -64,7 +66,7 @@ class Serving:
             consumer.seek_to_end()
             consumer.poll(timeout_ms=500)
             sender, start = Sender(model.environment), time.perf_counter()
-            self._rig.servers.stormtree("models", "rollback", model.name, 1)
+            self._cluster.servers.stormtree("models", "rollback", model.name, 1)
             newer = time.perf_counter()
             while time.perf_counter() < newer + 2:
                 sender.send(model.topics["classify"], b"{}")
@@ -76,7 +78,7 @@ class Serving:
     def _timed(
         self, role: str, lines: Iterator[bytes], rows: int, per_message: int, part: str, name: str
     ) -> tuple[float, float]:
-        """Fill a topic while a foreign lease holds the topology, which then starts a new epoch.
+        """Take the topology's lease, fill a topic, and give the lease back, for a new epoch.
 
         Returns the rows a second from its first commit on, and the seconds until that commit.
         """
@@ -87,7 +89,7 @@ class Serving:
 
         model.client.hset(key, mapping={"owner": "the benchmark", "expiry": 2**50, "epoch": 1})
         time.sleep(1)
-        kafka_load.fill(self._rig.kafka, model.topics[role], lines, per_message)
+        kafka_load.fill(self._cluster.kafka, model.topics[role], lines, per_message)
         before, released = done(), time.perf_counter()
         model.client.hset(key, "expiry", 0)
         first, start = _reached(done, before + 1)
@@ -104,17 +106,17 @@ def _reached(figure: Callable[[], int], goal: int) -> tuple[int, float]:
     return value, time.perf_counter()
 
 
-def measure(rig: Rig) -> Iterable[Table]:
-    sample, saved = rig.servers.project / "sample.csv", rig.servers.project / "sample.model"
-    sample.write_text(rig.servers.stormtree("generate", "agrawal", "--rows", SAMPLE).stdout)
-    rig.servers.stormtree("train", sample, "--save", saved)
-    model, table = rig.create_like(sample), csv.read_csv(sample)
+def measure(cluster: BenchmarkCluster) -> Iterable[Table]:
+    sample, saved = cluster.servers.project / "sample.csv", cluster.servers.project / "sample.model"
+    sample.write_text(cluster.servers.stormtree("generate", "agrawal", "--rows", SAMPLE).stdout)
+    cluster.servers.stormtree("train", sample, "--save", saved)
+    model, table = cluster.create_like(sample), csv.read_csv(sample)
     for _ in range(2):
-        rig.servers.stormtree("models", "import", model.name, saved, "--replace")
-    serving = Serving(rig, model, table.drop_columns("class"))
-    with rig.running("classify", model):
+        cluster.servers.stormtree("models", "import", model.name, saved, "--replace")
+    serving = Serving(cluster, model, table.drop_columns("class"))
+    with cluster.running("classify", model):
         serving.keep(0)
-        serving.classify(300_000, 10)  # warms the JVMs
+        serving.classify(300_000, 10)  # This warms the JVMs up.
         plain = {size: serving.classify(rows, size)[0] for size, rows in CASES.items()}
         plain_delays = serving.delays()
         serving.keep(WAITING)
@@ -146,8 +148,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--page", type=Path, help="a docs page whose tables to renew")
     page = parser.parse_args().page
-    with open_rig() as rig:
-        report.publish(measure(rig), report.environment(["stormtree", "kafka-python"]), page)
+    with start_cluster() as cluster:
+        report.publish(measure(cluster), report.environment(["stormtree", "kafka-python"]), page)
 
 
 if __name__ == "__main__":

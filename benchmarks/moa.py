@@ -16,7 +16,7 @@ CAPYMOA_VERSION = "0.15.1"
 def java() -> str:
     path = shutil.which("java")
     if path is None:
-        raise SystemExit("The benchmarks run MOA, which needs Java 17 or later on PATH.")
+        raise SystemExit("The benchmarks run MOA, which needs Java 25 on PATH.")
     return path
 
 

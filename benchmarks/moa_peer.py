@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from benchmarks import moa, moa_jvm, streams
 from benchmarks.cache import CACHE, staged
@@ -16,8 +15,6 @@ from benchmarks.scoring import Score
 TREES = ("HoeffdingTree", "HoeffdingAdaptiveTree", "EFDT", "PLASTIC")
 DELAYS = (0, 1000)
 FOREST_ROWS = 50_000
-
-Result = TypeVar("Result")
 
 
 def scores(stream: str, delay: int) -> dict[str, Score]:
@@ -34,7 +31,7 @@ def rate(stream: str, tree: str, delay: int = 0) -> float:
 
 
 def forest_score(stream: str, delay: int, rows: int = FOREST_ROWS) -> Score:
-    """AdaptiveRandomForest's on the first rows, which takes minutes unless cached."""
+    """AdaptiveRandomForest's score on the first rows. It takes minutes unless it is cached."""
     if not (path := _score_path(stream, moa_jvm.FOREST, delay)).exists():
         _in_new_process(_cache_scores, stream, (delay,), (moa_jvm.FOREST,), rows)
     return Score(**json.loads(path.read_text()))

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from benchmarks import arff, kafka_load, moa, report, streams
 from benchmarks.cache import CACHE
+from benchmarks.local_cluster import BenchmarkCluster, Run, loads, loads_since, start_cluster
 from benchmarks.report import COUNT, RATIO, Table
-from benchmarks.rig import Rig, Run, loads, loads_since, open_rig
 from stormtree.redis.models import StoredModel
 
 STREAMS = ("elec2", "flights-nyc-2013", "agrawal")
@@ -28,14 +28,17 @@ def table_of(name: str) -> pa.Table:
     return streams.for_peers(name, streams.load_table(name))
 
 
-def filled(rig: Rig, table: pa.Table, rows: int, per_message: int, *options: str) -> StoredModel:
-    model = rig.create(table, *options)
+def filled(
+    cluster: BenchmarkCluster, table: pa.Table, rows: int, per_message: int, *options: str
+) -> StoredModel:
+    """Create a model, and fill its training topic with the table's rows, repeated."""
+    model = cluster.create(table, *options)
     lines = kafka_load.json_lines(table, rows)
-    kafka_load.fill(rig.kafka, model.topics["train"], lines, per_message)
+    kafka_load.fill(cluster.kafka, model.topics["train"], lines, per_message)
     return model
 
 
-def one_row(rig: Rig, names: list[str], rows: int) -> Iterator[Table]:
+def one_row(cluster: BenchmarkCluster, names: list[str], rows: int) -> Iterator[Table]:
     rates = {"P-HT": COUNT, "River loop": COUNT, "bare consumer": COUNT}
     table = Table(
         "Rows a second, one row a message",
@@ -44,18 +47,18 @@ def one_row(rig: Rig, names: list[str], rows: int) -> Iterator[Table]:
     runs = {}
     for name in names:
         data = table_of(name)
-        model = filled(rig, data, rows, 1)
+        model = filled(cluster, data, rows, 1)
         topic = model.topics["train"]
-        river = kafka_load.river_loop_rate(rig.kafka, topic, data.schema, min(RIVER_ROWS, rows))
-        bare = kafka_load.consuming_rate(rig.kafka, topic, min(BARE_MESSAGES, rows))
-        runs[name] = rig.train(model, rows)
+        river = kafka_load.river_loop_rate(cluster.kafka, topic, data.schema, min(RIVER_ROWS, rows))
+        bare = kafka_load.consuming_rate(cluster.kafka, topic, min(BARE_MESSAGES, rows))
+        runs[name] = cluster.train(model, rows)
         ours = rows / runs[name].seconds
         table.add(name, ours, river, bare, ours / river, ours / bare)
     yield table
     yield _stage_limits("one row a message", runs, rows)
 
 
-def many_rows(rig: Rig, names: list[str], rows: int) -> Iterator[Table]:
+def many_rows(cluster: BenchmarkCluster, names: list[str], rows: int) -> Iterator[Table]:
     columns = {"stream": "", "P-HT": COUNT, "MOA from a file": COUNT, "P-HT / MOA": RATIO}
     table, runs = Table("Rows a second, 1,000 rows a message", columns), {}
     for name in names:
@@ -66,29 +69,31 @@ def many_rows(rig: Rig, names: list[str], rows: int) -> Iterator[Table]:
             start = time.perf_counter()
             moa.evaluate_file(path)
             theirs = rows / (time.perf_counter() - start)
-        runs[name] = rig.train(filled(rig, data, rows, 1_000), rows)
+        runs[name] = cluster.train(filled(cluster, data, rows, 1_000), rows)
         table.add(name, rows / runs[name].seconds, theirs, rows / runs[name].seconds / theirs)
     yield table
     yield _stage_limits("1,000 rows a message", runs, rows)
 
 
-def serve(rig: Rig, data: pa.Table, tasks: int) -> tuple[np.ndarray, dict[str, float]]:
+def serve(
+    cluster: BenchmarkCluster, data: pa.Table, tasks: int
+) -> tuple[np.ndarray, dict[str, float]]:
     """Each row's delay at a steady rate, and the busy share of each component's busiest task."""
-    model = filled(rig, data, 200_000, 1_000)
-    rig.train(model, 200_000, tasks=1)
-    with rig.running("classify", model, tasks):
-        kafka_load.answer_delays(rig.kafka, model.topics, data, CLASSIFY_RATE, 5)  # warms the JVMs
+    model = filled(cluster, data, 200_000, 1_000)
+    cluster.train(model, 200_000, tasks=1)
+    with cluster.running("classify", model, tasks):
+        kafka_load.answer_delays(cluster.kafka, model.topics, data, CLASSIFY_RATE, 5)  # warm-up
         time.sleep(2.5)
         before = loads(model)
         delays = kafka_load.answer_delays(
-            rig.kafka, model.topics, data, CLASSIFY_RATE, CLASSIFY_SECONDS
+            cluster.kafka, model.topics, data, CLASSIFY_RATE, CLASSIFY_SECONDS
         )
         time.sleep(2.5)
         busy = _busiest(loads_since(model, before), "busy_seconds")
     return delays, {component: seconds / CLASSIFY_SECONDS for component, seconds in busy.items()}
 
 
-def classify(rig: Rig, names: list[str]) -> Iterator[Table]:
+def classify(cluster: BenchmarkCluster, names: list[str]) -> Iterator[Table]:
     columns = {
         "median ms": COUNT,
         "99% ms": COUNT,
@@ -99,7 +104,7 @@ def classify(rig: Rig, names: list[str]) -> Iterator[Table]:
         f"Classifying {CLASSIFY_RATE:,} one-row messages a second", {"stream": "", **columns}
     )
     for name in names:
-        delays, busy = serve(rig, table_of(name), tasks=4)
+        delays, busy = serve(cluster, table_of(name), tasks=4)
         table.add(
             name,
             *np.quantile(delays, [0.5, 0.99], method="higher") * 1e3,
@@ -109,36 +114,32 @@ def classify(rig: Rig, names: list[str]) -> Iterator[Table]:
     yield table
 
 
-def wide(rig: Rig) -> Iterator[Table]:
-    chance = np.random.default_rng(0)
-    values = chance.random((WIDE_ATTRIBUTES, 50_000)).round(3)
-    truth = (np.sin(6 * values[:8]).sum(axis=0) > 0) ^ (chance.random(values.shape[1]) < 0.05)
+def wide(cluster: BenchmarkCluster) -> Iterator[Table]:
+    random = np.random.default_rng(0)
+    values = random.random((WIDE_ATTRIBUTES, 50_000)).round(3)
+    truth = (np.sin(6 * values[:8]).sum(axis=0) > 0) ^ (random.random(values.shape[1]) < 0.05)
     data = pa.table({f"a{n}": column for n, column in enumerate(values)} | {"y": truth.astype(str)})
     figures = {"rows a second": COUNT, "CPU seconds": RATIO, "count MiB": RATIO}
-    table, runs = (
-        Table(
-            f"The busiest ParallelBolt, with {WIDE_ATTRIBUTES} attributes", {"Pnum": "", **figures}
-        ),
-        {},
-    )
+    title = f"The busiest ParallelBolt, with {WIDE_ATTRIBUTES} attributes"
+    table, runs = Table(title, {"Pnum": "", **figures}), {}
     for pnum in (1, 4):
-        run = runs[f"Pnum {pnum}"] = rig.train(
-            filled(rig, data, WIDE_ROWS, 100, f"--set=Pnum={pnum}"), WIDE_ROWS
+        run = runs[f"Pnum {pnum}"] = cluster.train(
+            filled(cluster, data, WIDE_ROWS, 100, f"--set=Pnum={pnum}"), WIDE_ROWS
         )
-        cpu, held = (
+        cpu, counts = (
             _busiest(run.tasks, name)["parallel"] for name in ("cpu_seconds", "count_bytes")
         )
-        table.add(str(pnum), WIDE_ROWS / run.seconds, cpu, held / 2**20)
+        table.add(str(pnum), WIDE_ROWS / run.seconds, cpu, counts / 2**20)
     table.summarise("4 / 1", lambda pair: pair[1] / pair[0], "CPU seconds", "count MiB")
     yield table
     yield _stage_limits(f"{WIDE_ATTRIBUTES} attributes", runs, WIDE_ROWS)
 
 
-def idle(rig: Rig) -> Iterator[Table]:
-    model = filled(rig, table_of("agrawal"), 300_000, 1_000)
-    with rig.running("pht", model), rig.running("classify", model):
+def idle(cluster: BenchmarkCluster) -> Iterator[Table]:
+    model = filled(cluster, table_of("agrawal"), 300_000, 1_000)
+    with cluster.running("pht", model), cluster.running("classify", model):
         time.sleep(45)  # The JVMs finish compiling.
-        processes, seconds = rig.processes(), 30
+        processes, seconds = cluster.processes(), 30
         before = _cpu_seconds(processes)
         time.sleep(seconds)
         cores = (_cpu_seconds(processes) - before) / seconds
@@ -152,16 +153,16 @@ def idle(rig: Rig) -> Iterator[Table]:
     yield table
 
 
-def fingerprints(rig: Rig, data: Path) -> Iterator[Table]:
+def fingerprints(cluster: BenchmarkCluster, data: Path) -> Iterator[Table]:
     table = Table("Fingerprints", {"file": "", "stormtree train": "", "Pnum 1": "", "Pnum 4": ""})
     for name in STREAMS[:2]:
         file = (data / f"{name}.csv.gz").absolute()
-        local, prints = rig.servers.stormtree_json("train", file), []
+        local, digests = cluster.servers.stormtree_json("train", file), []
         for pnum in (1, 4):
-            model = rig.create_like(file, f"--set=Pnum={pnum}")
-            rig.servers.stormtree("feed", model.name, file)
-            prints.append(rig.train(model, local["rows"]).record["fingerprint"])
-        table.add(file.name, *(digest[:16] for digest in (local["fingerprint"], *prints)))
+            model = cluster.create_like(file, f"--set=Pnum={pnum}")
+            cluster.servers.stormtree("feed", model.name, file)
+            digests.append(cluster.train(model, local["rows"]).record["fingerprint"])
+        table.add(file.name, *(digest[:16] for digest in (local["fingerprint"], *digests)))
     yield table
 
 
@@ -173,7 +174,7 @@ def _busiest(tasks: list[dict[str, Any]], figure: str) -> dict[str, float]:
 
 
 def _stage_limits(case: str, runs: dict[str, Run], rows: int) -> Table:
-    """A block's round trip is serial, so three stages share one budget."""
+    """The last three stages wait for each other at each block, so their times add up."""
     stages = ("source", "transform", "pht", "parallel", "check_split")
     columns = {"run": "", **dict.fromkeys(stages, RATIO), "limit": "", "at rows a second": COUNT}
     table = Table(f"CPU µs a row in each stage's busiest task, {case}", columns)
@@ -193,12 +194,12 @@ def _cpu_seconds(processes: list[psutil.Process]) -> float:
 
 def main() -> None:
     sections = {
-        "fingerprints": lambda: fingerprints(rig, arguments.data),
-        "one-row": lambda: one_row(rig, arguments.streams, arguments.rows or 2_000_000),
-        "many-rows": lambda: many_rows(rig, arguments.streams, arguments.rows or 6_000_000),
-        "classify": lambda: classify(rig, arguments.streams),
-        "wide": lambda: wide(rig),
-        "idle": lambda: idle(rig),
+        "fingerprints": lambda: fingerprints(cluster, arguments.data),
+        "one-row": lambda: one_row(cluster, arguments.streams, arguments.rows or 2_000_000),
+        "many-rows": lambda: many_rows(cluster, arguments.streams, arguments.rows or 6_000_000),
+        "classify": lambda: classify(cluster, arguments.streams),
+        "wide": lambda: wide(cluster),
+        "idle": lambda: idle(cluster),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder with NAME.csv.gz files")
@@ -212,7 +213,7 @@ def main() -> None:
     for name in {*arguments.streams, "agrawal"}:
         streams.prepare(name, arguments.data)
     setting = report.environment(["stormtree", "kafka-python", "river"]) | moa.versions()
-    with open_rig() as rig:
+    with start_cluster() as cluster:
         tables = (table for section in arguments.only for table in sections[section]())
         report.publish(tables, setting, arguments.page)
 

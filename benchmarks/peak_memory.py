@@ -1,6 +1,6 @@
 """Runs a command and prints its wall time and peak resident bytes.
 
-A child's peak starts at its parent's, so the parent has to be a small process like this one.
+A child's peak memory starts at its parent's, so the parent has to be a small process like this one.
 """
 
 import resource

@@ -40,17 +40,17 @@ def predictions(model: Any, table: pa.Table) -> list[Any]:
 def row_by_row(new_model: Callable[[], Any], table: pa.Table) -> RowByRow:
     """Test-then-train on dicts that are built before the clock starts."""
     rows, labels = (part.to_pylist() for part in streams.split_target(table))
-    guesses = []
+    answers = []
 
     def run() -> None:
         model = new_model()
-        guesses.clear()
+        answers.clear()
         for row, label in zip(rows, labels, strict=True):
-            guesses.append(model.predict_one(row))
+            answers.append(model.predict_one(row))
             model.learn_one(row, label)
 
     seconds = best_seconds(run)
-    return RowByRow(len(rows) / seconds, score(labels, guesses).accuracy)
+    return RowByRow(len(rows) / seconds, score(labels, answers).accuracy)
 
 
 def measure(table: pa.Table) -> RowByRow:

@@ -13,9 +13,9 @@ class Score(NamedTuple):
 def score(labels: Sequence[str], predictions: Sequence[str | None]) -> Score:
     """A row with no prediction counts as wrong."""
     rows = len(labels)
-    right = sum(label == guess for label, guess in zip(labels, predictions, strict=True)) / rows
-    guesses = Counter(predictions)
-    chance = sum(count * guesses[label] for label, count in Counter(labels).items()) / rows**2
+    right = sum(label == answer for label, answer in zip(labels, predictions, strict=True)) / rows
+    predicted = Counter(predictions)
+    chance = sum(count * predicted[label] for label, count in Counter(labels).items()) / rows**2
     return Score(100 * right, 100 * (right - chance) / (1 - chance))
 
 

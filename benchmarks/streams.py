@@ -41,7 +41,7 @@ GENERATED = {
     "sea": _drifting([f"SEAGenerator -f {f}" for f in (1, 3)], 500_000, 50),
 }
 
-# Never tuned on: they show whether the defaults carry over to other streams.
+# No default was chosen on these, so they show whether the defaults suit other streams.
 HELD_OUT_ROWS = 300_000
 HELD_OUT = {
     "waveform": "generators.WaveformGeneratorDrift -d 10 -n -i 11",

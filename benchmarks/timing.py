@@ -17,7 +17,7 @@ def best_seconds(run: Callable[[], object]) -> float:
 
 
 def in_turns(*runs: Callable[[], object]) -> list[float]:
-    """Each run's best of six. They take turns, so that a slow spell falls on all alike."""
+    """Each run's best of six. They take turns, so a busy machine slows them all alike."""
     rounds = [list(map(best_seconds, runs)) for _ in range(3)]
     return list(map(min, zip(*rounds, strict=True)))
 

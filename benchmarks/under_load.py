@@ -11,32 +11,32 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks import kafka_load, report, stormtree_command
+from benchmarks.local_cluster import BenchmarkCluster, loads, start_cluster
 from benchmarks.report import COUNT, RATIO, Table
-from benchmarks.rig import Rig, loads, open_rig
-from stormtree import cluster
 from stormtree.base.environment import MAX_MESSAGE_BYTES
+from stormtree.cluster import status
 from stormtree.cluster.daemons import all_daemons
 from stormtree.redis.models import SERVING, TRAINING, StoredModel
 
-# Rows a message -> good rows in all, and the bytes of a huge message
+# For each number of rows a message: the good rows in all, and the bytes of a huge message.
 BAD_INPUT = {1: (1_500_000, 100_000), 1_000: (6_000_000, MAX_MESSAGE_BYTES)}
-SOAK_RATE, SOAK_QUESTIONS = 5_000, 500
-# Name -> bytes, for the largest process of each kind
+SOAK_RATE, SOAK_REQUESTS = 5_000, 500
+# A sample has the bytes of the largest process of each kind, by the kind's name.
 Sample = dict[str, int]
 
 
-def drifting_table(rig: Rig) -> pa.Table:
-    stormtree_command.generate("agrawal", 600_000, file := rig.servers.project / "rows.csv")
+def drifting_table(cluster: BenchmarkCluster) -> pa.Table:
+    stormtree_command.generate("agrawal", 600_000, file := cluster.servers.project / "rows.csv")
     return csv.read_csv(file)
 
 
-def create(rig: Rig, *options: str) -> StoredModel:
-    return rig.create_like(rig.servers.project / "rows.csv", *options)
+def create(cluster: BenchmarkCluster, *options: str) -> StoredModel:
+    return cluster.create_like(cluster.servers.project / "rows.csv", *options)
 
 
-def producer_for(rig: Rig) -> confluent_kafka.Producer:
+def producer_for(cluster: BenchmarkCluster) -> confluent_kafka.Producer:
     options = {"enable.idempotence": True, "message.max.bytes": 2 * MAX_MESSAGE_BYTES}
-    return confluent_kafka.Producer({"bootstrap.servers": rig.kafka, **options})
+    return confluent_kafka.Producer({"bootstrap.servers": cluster.kafka, **options})
 
 
 def grouped(lines: Iterator[bytes], rows: int) -> Iterator[bytes]:
@@ -44,8 +44,8 @@ def grouped(lines: Iterator[bytes], rows: int) -> Iterator[bytes]:
         yield message
 
 
-def spoiled(messages: Iterable[bytes], huge: int) -> Iterator[bytes]:
-    """Every good row, and in each hundredth message one of five kinds of bad input."""
+def with_bad_input(messages: Iterable[bytes], huge: int) -> Iterator[bytes]:
+    """Keep every good row, and add one of five kinds of bad input at each hundredth message."""
     kinds: list[Callable[[bytes], list[bytes]]] = [
         lambda good: [good, good.replace(b"}", b",")],
         lambda good: [good, good.replace(b'"age":', b'"age":"old","was":')],
@@ -57,8 +57,8 @@ def spoiled(messages: Iterable[bytes], huge: int) -> Iterator[bytes]:
         yield from [message] if number % 100 else kinds[number // 100 % 5](message)
 
 
-def fill(rig: Rig, model: StoredModel, messages: Iterable[bytes]) -> None:
-    producer, queued = producer_for(rig), 0
+def fill(cluster: BenchmarkCluster, model: StoredModel, messages: Iterable[bytes]) -> None:
+    producer, queued = producer_for(cluster), 0
     for message in messages:
         producer.produce(model.topics["train"], message)
         if (queued := queued + len(message)) > 4_000_000:
@@ -66,7 +66,7 @@ def fill(rig: Rig, model: StoredModel, messages: Iterable[bytes]) -> None:
     producer.flush()
 
 
-def bad_input(rig: Rig, data: pa.Table, sizes: list[int]) -> Iterator[Table]:
+def bad_input(cluster: BenchmarkCluster, data: pa.Table, sizes: list[int]) -> Iterator[Table]:
     rates = {"clean": COUNT, "spoiled": COUNT, "spoiled / clean": RATIO}
     table = Table(
         "Good rows a second, with one bad message in a hundred",
@@ -76,9 +76,9 @@ def bad_input(rig: Rig, data: pa.Table, sizes: list[int]) -> Iterator[Table]:
     for size in sizes:
         (rows, huge), runs = BAD_INPUT[size], []
         for is_spoiled in (False, True):
-            model, messages = create(rig), grouped(islice(cycle(lines), rows), size)
-            fill(rig, model, spoiled(messages, huge) if is_spoiled else messages)
-            runs.append(rig.train(model, rows))
+            model, messages = create(cluster), grouped(islice(cycle(lines), rows), size)
+            fill(cluster, model, with_bad_input(messages, huge) if is_spoiled else messages)
+            runs.append(cluster.train(model, rows))
         clean, bad = runs
         same = "yes" if clean.record["fingerprint"] == bad.record["fingerprint"] else "no"
         speeds = rows / clean.seconds, rows / bad.seconds, clean.seconds / bad.seconds
@@ -97,7 +97,7 @@ def sample(model: StoredModel) -> Sample:
             named.append((components.get(process.pid, "worker JVM"), process))
         for name, process in named:
             if name != "worker JVM" or process.name() == "java":
-                # Without mapped files, whose pages the system drops and hides growth by doing so
+                # Mapped files are left out: the system drops their pages, which would hide growth.
                 memory = process.memory_info()
                 found[name] = max(found[name], memory.rss - memory.shared)
     return found
@@ -116,10 +116,10 @@ def by_quarter(title: str, samples: list[tuple[float, Sample]]) -> Table:
     return table
 
 
-def backlog(rig: Rig, data: pa.Table, rows: int) -> Iterator[Table]:
-    model, samples, learned = create(rig), [], 0
-    fill(rig, model, grouped(kafka_load.json_lines(data, rows), 1_000))
-    with rig.running("pht", model):
+def backlog(cluster: BenchmarkCluster, data: pa.Table, rows: int) -> Iterator[Table]:
+    model, samples, learned = create(cluster), [], 0
+    fill(cluster, model, grouped(kafka_load.json_lines(data, rows), 1_000))
+    with cluster.running("pht", model):
         while learned < rows:
             learned = model.record(TRAINING).get("rows_learned", 0)
             samples.append((learned / rows, sample(model)))
@@ -128,16 +128,16 @@ def backlog(rig: Rig, data: pa.Table, rows: int) -> Iterator[Table]:
     yield by_quarter("Peak MiB in each quarter of a backlog", samples)
 
 
-def soak(rig: Rig, data: pa.Table, seconds: int) -> Iterator[Table]:
+def soak(cluster: BenchmarkCluster, data: pa.Table, seconds: int) -> Iterator[Table]:
     """No label comes for the rows that are classified, so they wait until they are pushed out."""
-    model, producer, samples = create(rig, "--set=labelrows=50000"), producer_for(rig), []
+    model, producer, samples = create(cluster, "--set=labelrows=50000"), producer_for(cluster), []
     rows = cycle(grouped(kafka_load.json_lines(data, len(data)), SOAK_RATE))
-    questions = kafka_load.json_lines(data.drop_columns("class"), seconds * SOAK_QUESTIONS)
-    with rig.running("pht", model, tasks=2), rig.running("classify", model, tasks=1):
+    requests = kafka_load.json_lines(data.drop_columns("class"), seconds * SOAK_REQUESTS)
+    with cluster.running("pht", model, tasks=2), cluster.running("classify", model, tasks=1):
         pids, start = {load["pid"] for load in loads(model).values()}, time.monotonic()
         for second in range(seconds):
             producer.produce(model.topics["train"], next(rows))
-            for row, line in enumerate(islice(questions, SOAK_QUESTIONS), second * SOAK_QUESTIONS):
+            for row, line in enumerate(islice(requests, SOAK_REQUESTS), second * SOAK_REQUESTS):
                 producer.produce(model.topics["classify"], b'{"id":%d,%s' % (row, line[1:]))
             producer.flush()
             if second % 5 == 0:
@@ -145,13 +145,13 @@ def soak(rig: Rig, data: pa.Table, seconds: int) -> Iterator[Table]:
             time.sleep(max(start + second + 1 - time.monotonic(), 0))
         time.sleep(10)
         restarts = len(pids - {load["pid"] for load in loads(model).values()})
-        assert cluster.status()["running"]
+        assert status()["running"]
     yield by_quarter("Peak MiB in each quarter of a soak", samples)
     training, answered = model.record(TRAINING), model.record(SERVING)["totals"]["rows_classified"]
     counts = {
         "rows sent": seconds * SOAK_RATE,
         "learned": training["rows_learned"],
-        "asked": seconds * SOAK_QUESTIONS,
+        "asked": seconds * SOAK_REQUESTS,
         "answered": answered,
         "drifts": training["summary"]["drifts"],
         "versions": training["version"],
@@ -165,9 +165,9 @@ def soak(rig: Rig, data: pa.Table, seconds: int) -> Iterator[Table]:
 
 def main() -> None:
     sections = {
-        "bad-input": lambda: bad_input(rig, data, arguments.sizes),
-        "backlog": lambda: backlog(rig, data, arguments.rows),
-        "soak": lambda: soak(rig, data, 60 * arguments.minutes),
+        "bad-input": lambda: bad_input(cluster, data, arguments.sizes),
+        "backlog": lambda: backlog(cluster, data, arguments.rows),
+        "soak": lambda: soak(cluster, data, 60 * arguments.minutes),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", choices=BAD_INPUT, default=list(BAD_INPUT))
@@ -175,8 +175,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, default=30, help="of the soak")
     report.add_arguments(parser, sections)
     arguments = parser.parse_args()
-    with open_rig() as rig:
-        data = drifting_table(rig)
+    with start_cluster() as cluster:
+        data = drifting_table(cluster)
         tables = (table for section in arguments.only for table in sections[section]())
         report.publish(tables, report.environment(["stormtree"]), arguments.page)
 

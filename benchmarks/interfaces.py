@@ -1,4 +1,4 @@
-"""Each learner through Python, the command line and Storm, beside its own kernels' rate."""
+"""Times each learner through Python, the command line and Storm, beside its kernels alone."""
 
 import argparse
 import pickle
@@ -18,8 +18,8 @@ from pyarrow import csv
 
 from benchmarks import report, stormtree_command, streams
 from benchmarks.cache import CACHE
+from benchmarks.local_cluster import BenchmarkCluster, start_cluster
 from benchmarks.report import COUNT, Table
-from benchmarks.rig import Rig, open_rig
 from stormtree import ForestClassifier, PHTClassifier, SprintClassifier, load
 from stormtree.data.samples import Samples
 from stormtree.learners.registry import learner_class, preset, warm_up
@@ -27,7 +27,8 @@ from stormtree.redis.models import SERVING, TRAINING
 
 ESTIMATORS = {"pht": PHTClassifier, "sprint": SprintClassifier, "forest": ForestClassifier}
 TASKS = 2
-Figures = dict[tuple[str, str], float]
+# Seconds by action and interface, as in ("learn", "Python"), and the model's ("size", "MB").
+Timings = dict[tuple[str, str], float]
 
 
 class Shape(NamedTuple):
@@ -44,24 +45,24 @@ SHAPES = {
     "100 classes": Shape(200_000, classes=100),
     "100,000 categories": Shape(500_000, categories=100_000),
 }
-DOORS = ("kernel", "Python", "command", "Storm")
+INTERFACES = ("kernel", "Python", "command", "Storm")
 STORAGE = ("pickle", "Python", "Redis")
 
 
 def table_of(shape: Shape, scale: float) -> pa.Table:
-    """The class follows two numbers and the category, but for one label in twenty."""
-    chance, rows = np.random.default_rng(1), max(int(shape.rows * scale), 1_000)
-    numbers = chance.random((shape.columns - 1, rows)).round(4)
-    codes = chance.integers(0, shape.categories, rows)
+    """The class depends on two numbers and the category. One label in twenty is random."""
+    random, rows = np.random.default_rng(1), max(int(shape.rows * scale), 1_000)
+    numbers = random.random((shape.columns - 1, rows)).round(4)
+    codes = random.integers(0, shape.categories, rows)
     level = (numbers[0] + (numbers[1] > 0.5) / 3 + (codes % 2) / 5) % 1
-    level = np.where(chance.random(rows) < 0.05, chance.random(rows), level)
+    level = np.where(random.random(rows) < 0.05, random.random(rows), level)
     names = pa.array(f"c{code}" for code in range(max(shape.categories, shape.classes)))
     texts = {"shop": names.take(codes), "class": names.take((level * shape.classes).astype(int))}
-    return pa.table({f"x{place}": column for place, column in enumerate(numbers)} | texts)
+    return pa.table({f"x{index}": column for index, column in enumerate(numbers)} | texts)
 
 
 def seconds(run: Callable[[], object]) -> float:
-    """The best of as many passes as fit in a second."""
+    """The best of as many passes as fit in a second, and of at most five."""
     times: list[float] = []
     while sum(times) < 1 and len(times) < 5:
         start = time.perf_counter()
@@ -75,12 +76,9 @@ def command(*arguments: object) -> None:
     subprocess.run(line, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def with_no_server(learner: str, table: pa.Table, file: Path) -> Figures:
-    (X, y), saved, estimator = (
-        streams.split_target(table),
-        file.with_suffix(".model"),
-        ESTIMATORS[learner](),
-    )
+def in_one_process(learner: str, table: pa.Table, file: Path) -> Timings:
+    X, y = streams.split_target(table)
+    saved, estimator = file.with_suffix(".model"), ESTIMATORS[learner]()
     samples, kind = Samples(X), learner_class(learner)
     schema = samples.schema(y, None)
 
@@ -107,17 +105,17 @@ def with_no_server(learner: str, table: pa.Table, file: Path) -> Figures:
     return figures | {("size", "MB"): saved.stat().st_size / 1e6}
 
 
-def on_storm(rig: Rig, learner: str, file: Path, rows: int, topic: str) -> Figures:
+def on_storm(cluster: BenchmarkCluster, learner: str, file: Path, rows: int, topic: str) -> Timings:
     """The rows are in `topic` already. Both topologies start together, and work in turn."""
     topics = (f"--topic={role}={topic}" for role in ("train", "classify"))
-    model = rig.create_like(file, f"--learner={learner}", *topics)
+    model = cluster.create_like(file, f"--learner={learner}", *topics)
     if learner == "sprint":
-        rig.servers.stormtree("build", model.name, file)
+        cluster.servers.stormtree("build", model.name, file)
 
     def answered() -> int:
         return model.record(SERVING).get("totals", {}).get("rows_classified", 0)
 
-    with rig.held(model, {TRAINING: learner, SERVING: "classify"}, TASKS) as release:
+    with cluster.paused(model, {TRAINING: learner, SERVING: "classify"}, TASKS) as release:
         figures = {
             ("learn", "Storm"): release(
                 TRAINING, lambda: model.record(TRAINING).get("rows_learned") == rows
@@ -131,33 +129,39 @@ def on_storm(rig: Rig, learner: str, file: Path, rows: int, topic: str) -> Figur
     return figures | {("load", "Redis"): seconds(partial(command, *again))}
 
 
-def measure(rig: Rig | None, shapes: list[str], scale: float, folder: Path) -> Iterator[Table]:
-    key, doors = {"input": "", "learner": ""}, DOORS if rig else DOORS[:-1]
+def measure(
+    cluster: BenchmarkCluster | None, shapes: list[str], scale: float, folder: Path
+) -> Iterator[Table]:
+    key, interfaces = {"input": "", "learner": ""}, INTERFACES if cluster else INTERFACES[:-1]
     rates = {
-        action: Table(f"Rows a second to {action}", key | dict.fromkeys(doors, COUNT))
+        action: Table(f"Rows a second to {action}", key | dict.fromkeys(interfaces, COUNT))
         for action in ("learn", "predict")
     }
-    ways = [(action, way) for action in ("save", "load") for way in STORAGE[: 2 + bool(rig)]]
+    ways = [(action, way) for action in ("save", "load") for way in STORAGE[: 2 + bool(cluster)]]
     columns = {f"{action}, {way}": COUNT for action, way in ways}
     stored = Table("Milliseconds to save and load", key | {"MB": ".2f"} | columns)
     feeding = Table("stormtree feed", {"input": "", "rows a second": COUNT, "MB a second": COUNT})
     for name in shapes:
         table, file = table_of(SHAPES[name], scale), folder / "rows.csv"
         csv.write_csv(table, file, csv.WriteOptions(quoting_style="none"))
-        if rig:
-            source, start = rig.create_like(file), time.perf_counter()
+        if cluster:
+            source, start = cluster.create_like(file), time.perf_counter()
             command("feed", source.name, file)
             taken = time.perf_counter() - start
             feeding.add(name, len(table) / taken, file.stat().st_size / 1e6 / taken)
         for learner in ESTIMATORS:
-            found = with_no_server(learner, table, file)
-            if rig:
-                found |= on_storm(rig, learner, file, len(table), source.topics["train"])
+            found = in_one_process(learner, table, file)
+            if cluster:
+                found |= on_storm(cluster, learner, file, len(table), source.topics["train"])
             print(f"{name}, {learner}: {found}", file=sys.stderr, flush=True)
             for action, rate in rates.items():
-                rate.add(name, learner, *(len(table) / found[action, door] for door in doors))
+                rate.add(
+                    name,
+                    learner,
+                    *(len(table) / found[action, interface] for interface in interfaces),
+                )
             stored.add(name, learner, found["size", "MB"], *(1e3 * found[way] for way in ways))
-    yield from (*rates.values(), stored, *([feeding] if rig else []))
+    yield from (*rates.values(), stored, *([feeding] if cluster else []))
 
 
 def main() -> None:
@@ -171,8 +175,8 @@ def main() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=CACHE)))
-        rig: Any = None if arguments.no_storm else stack.enter_context(open_rig())
-        tables = measure(rig, arguments.only, arguments.scale, folder)
+        cluster: Any = None if arguments.no_storm else stack.enter_context(start_cluster())
+        tables = measure(cluster, arguments.only, arguments.scale, folder)
         report.publish(tables, report.environment(["stormtree", "numba"]), arguments.page)
 
 
