@@ -14,7 +14,7 @@ import redis
 
 from stormtree.base.environment import LOOPBACK, Environment
 from stormtree.base.errors import StormtreeError
-from stormtree.kafka.rejections import recent_rejections
+from stormtree.kafka.sampling import recent_rejections
 from stormtree.redis.models import StoredModel, connect, model_names, open_model
 from stormtree.redis.versions import served_snapshot
 
