@@ -15,7 +15,6 @@ from .errors import StormtreeError
 FORMAT = 3
 
 _FOREST_PARTS = {"stand": "ensemble", "memory": "history", "order": "request"}
-_NODE_FIELDS = {"lane": "role"}
 
 
 def upgrade_parts(parts: Any, version: int) -> Any:
@@ -32,8 +31,7 @@ def upgrade_parts(parts: Any, version: int) -> Any:
     arrays = parts["arrays"]
     if "nodes" not in arrays:  # It is a finished tree, not a P-HT that goes on learning.
         return parts | {"arrays": {"roots": np.zeros(1, np.int32), "votes": np.ones(1)} | arrays}
-    fields = [(_NODE_FIELDS.get(name, name), *rest) for name, *rest in arrays["nodes"].dtype.descr]
-    return {"events": []} | parts | {"arrays": arrays | {"nodes": arrays["nodes"].view(fields)}}
+    return {"events": []} | parts
 
 
 def upgrade_codebook(codebook: dict[str, Any]) -> dict[str, Any]:
