@@ -1,6 +1,6 @@
 from typing import Any
 
-from stormtree.learners.forest.shard import Grove
+from stormtree.learners.forest.shard import TreeShard
 from stormtree.learners.pool import WorkerPool
 from stormtree.storm.driver import ShardBolt
 
@@ -10,7 +10,7 @@ class TreesBolt(ShardBolt):
 
     def prepare(self, conf: dict[str, Any]) -> None:
         super().prepare(conf)
-        self.shard = Grove(WorkerPool(threads=2))
+        self.shard = TreeShard(WorkerPool(threads=2))
 
     def start(self) -> None:
         self.shard.clear()

@@ -20,11 +20,11 @@ def tasks_of(status, component):
 def test_any_number_of_tasks_learns_the_same_forest_through_a_retuning_and_a_crash(
     cluster, new_model
 ):
-    model = new_model("wood", 60_000, "--learner", "forest")
+    model = new_model("sales", 60_000, "--learner", "forest")
     assert "sparse submit -n forest" in model.created
     local = ForestClassifier().fit(model.X[:10_500], model.y[:10_500])
-    with cluster.submitted("forest", "wood"):
-        model.feed(0, 10_500)  # Trees are on order at this row.
+    with cluster.submitted("forest", "sales"):
+        model.feed(0, 10_500)  # Candidates are growing at this row.
         assert model.learned(10_500)["fingerprint"] == local.fingerprint_
 
         def is_spread(status):
@@ -33,20 +33,20 @@ def test_any_number_of_tasks_learns_the_same_forest_through_a_retuning_and_a_cra
             return spread and sum(task["trees"] for task in tasks) == 32
 
         model.wait_for(is_spread)
-        model.redis.mset({f"stormtree:wood:{name}": value for name, value in RETUNED.items()})
+        model.redis.mset({f"stormtree:sales:{name}": value for name, value in RETUNED.items()})
         status = model.wait_for(lambda status: len(status["retunings"]) == len(RETUNED))
         model.feed(10_500, 40_000)
         os.kill(tasks_of(status, "trees")[0]["pid"], signal.SIGKILL)
         model.feed(40_000, 45_000)
         model.learned(45_000)
     model.feed(45_000, 60_000)
-    with cluster.submitted("forest", "wood", env={"STORMTREE_TASKS": "2"}):
+    with cluster.submitted("forest", "sales", env={"STORMTREE_TASKS": "2"}):
         status = model.learned(60_000)
     local.set_params(**RETUNED).partial_fit(model.X[10_500:], model.y[10_500:])
     assert (status["fingerprint"], status["trees"]) == (local.fingerprint_, 12)
     assert status["drifts"] > 0
-    cluster.stormtree("models", "export", "wood", model.folder / "wood.model")
-    assert load(model.folder / "wood.model").fingerprint_ == local.fingerprint_
+    cluster.stormtree("models", "export", "sales", model.folder / "sales.model")
+    assert load(model.folder / "sales.model").fingerprint_ == local.fingerprint_
 
 
 def test_one_task_learns_a_number_and_classify_serves_it(cluster, imported_model, tmp_path):

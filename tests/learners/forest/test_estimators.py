@@ -15,7 +15,7 @@ from stormtree.base.errors import StormtreeError
 from stormtree.base.packing import pack, unpack
 from stormtree.data.generators import generate
 from stormtree.estimators import forest
-from stormtree.learners.forest.cart import Sample, Temper, grow, new_room
+from stormtree.learners.forest.cart import Sample, TreeParams, grow, new_workspace
 from stormtree.learners.forest.learner import Learner
 from stormtree.learners.prequential import Prequential
 from stormtree.trees.binning import SAMPLE
@@ -33,10 +33,10 @@ def test_the_docstring_examples_run():
 
 @given(st.integers(0, 10**6), st.booleans())
 def test_the_root_has_the_split_that_brute_force_finds(seed, regression):
-    chance = np.random.default_rng(seed)
-    values, weights = chance.integers(0, 12, (3, 40)).astype(float), chance.integers(1, 4, 40) * 1.0
-    values[:, :12] = np.arange(12)  # so that each column has as many thresholds to pay for
-    targets = chance.normal(size=40) if regression else chance.integers(0, 3, 40) * 1.0
+    rng = np.random.default_rng(seed)
+    values, weights = rng.integers(0, 12, (3, 40)).astype(float), rng.integers(1, 4, 40) * 1.0
+    values[:, :12] = np.arange(12)  # Each column now has the same number of thresholds to try.
+    targets = rng.normal(size=40) if regression else rng.integers(0, 3, 40) * 1.0
     outputs = targets[:, None] if regression else np.eye(3)[targets.astype(int)]
 
     def impurity(left):
@@ -47,9 +47,9 @@ def test_the_root_has_the_split_that_brute_force_finds(seed, regression):
         )
 
     sample = Sample(values, targets, np.zeros(3, bool), np.arange(1, 4) / 3, regression)
-    room = new_room(sample, 3, outputs.shape[1])
-    grow(sample, weights, seed, Temper(3, SAMPLE, 2), room, np.zeros(3))
-    chosen = values[room.tests[0]["feature"]] <= room.tests[0]["threshold"]
+    work = new_workspace(sample, 3, outputs.shape[1])
+    grow(work, sample, TreeParams(3, SAMPLE, 2), weights, seed, np.zeros(3))
+    chosen = values[work.tests[0]["feature"]] <= work.tests[0]["threshold"]
     best = min(impurity(column <= edge) for column in values for edge in range(11))
     assert impurity(chosen) == pytest.approx(best, rel=1e-5)
 
@@ -59,7 +59,7 @@ def test_a_small_table_is_learned_well(table, least):
     assert cross_val_score(ForestClassifier(), *table(return_X_y=True), cv=3).mean() > least
 
 
-def test_only_the_last_column_is_found_with_one_feature_a_split():
+def test_the_one_useful_column_is_found_with_one_feature_per_split():
     X = np.random.default_rng(6).random((8_000, 30))
     y = X[:, -1] > 0.5
     model = ForestClassifier(features=1).fit(X[:6_000], y[:6_000])
@@ -86,14 +86,14 @@ def test_a_drifting_number_is_followed_from_the_first_rows():
     assert errors[-1_500:].mean() < 1.8
 
 
-def test_a_number_that_is_noise_leaves_the_trees_tiny():
-    chance = np.random.default_rng(0)
-    model = ForestRegressor().fit(chance.random((30_000, 5)), chance.normal(size=30_000))
+def test_a_target_that_is_noise_keeps_the_trees_tiny():
+    rng = np.random.default_rng(0)
+    model = ForestRegressor().fit(rng.random((30_000, 5)), rng.normal(size=30_000))
     assert len(model.rules()) <= 3 * 32
     assert "chance" in model._model.summary()["unsplit"]
 
 
-def test_a_regressor_row_by_row_is_the_regressor_in_batches(tmp_path):
+def test_a_regressor_learns_the_same_row_by_row_as_in_batches(tmp_path):
     X, y = friedman(1_500)
     single, guesses = ForestRegressor(period=500), []
     for record, label in zip(X.to_dict("records"), y, strict=True):
@@ -116,7 +116,7 @@ def test_extreme_targets_are_told_apart(low, high):
 
 
 @pytest.mark.parametrize(("label", "cause"), [("much", "not a number"), (np.inf, "the limit is")])
-def test_a_bad_number_to_learn_changes_nothing(label, cause):
+def test_a_bad_regression_label_changes_nothing(label, cause):
     model = ForestRegressor().fit([{"x": 1}], [1.5])
     before = model.fingerprint_
     with pytest.raises(StormtreeError, match=cause):
@@ -125,8 +125,8 @@ def test_a_bad_number_to_learn_changes_nothing(label, cause):
 
 
 def test_recent_labels_help_only_when_they_come_at_once():
-    chance = np.random.default_rng(0)
-    X, y = chance.random((10_000, 2)), np.repeat(chance.integers(0, 2, 1_000), 10)
+    rng = np.random.default_rng(0)
+    X, y = rng.random((10_000, 2)), np.repeat(rng.integers(0, 2, 1_000), 10)
     at_once, late = (np.mean(ForestClassifier().test_then_train(X, y, d) == y) for d in (0, 100))
     assert at_once > 0.9
     assert late < 0.6
@@ -143,7 +143,7 @@ def test_the_probabilities_behind_the_guesses_are_kept(delay):
         np.testing.assert_allclose(run.shares.sum(axis=1), 1, rtol=1e-5)
 
 
-def test_class_weights_raise_a_classes_probability():
+def test_a_class_weight_raises_the_probability_of_its_class():
     X, y = np.zeros((2_000, 1)), ["a", "a", "b", "a"] * 500
     assert ForestClassifier(classweights={"b": 9}).fit(X, y).predict(X[:1]) == "b"
 
@@ -156,24 +156,24 @@ def test_the_seed_changes_the_trees():
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        (("stand", 0, "nodes", 0), 10**6),
-        (("stand", 2, "left", 0), 0),
-        (("stand", 2, "right", 0), 60_000),
-        (("stand", 2, "feature", 0), 3),
+        (("ensemble", 0, "nodes", 0), 10**6),
+        (("ensemble", 2, "left", 0), 0),
+        (("ensemble", 2, "right", 0), 60_000),
+        (("ensemble", 2, "feature", 0), 3),
         (("buffer", 0, 1, 0), -5),
         (("buffer", 1, "target", 0), 2),
-        (("memory", 0, "outputs", 0), 9),
-        (("memory", 0, "intervals", 0), 10**6),
-        (("memory", 0, "period_end", 0), 0),
-        (("order", 0, 0, 1, 0), 10**6),
-        (("order", 0, 1, 0), -1),
-        (("order", 0, 2, 1), False),
-        (("order", 5), 5),
-        (("order", 9), 0),
-        (("order", 12), 10**9),
+        (("history", 0, "outputs", 0), 9),
+        (("history", 0, "intervals", 0), 10**6),
+        (("history", 0, "period_end", 0), 0),
+        (("request", 0, 0, 1, 0), 10**6),
+        (("request", 0, 1, 0), -1),
+        (("request", 0, 2, 1), False),
+        (("request", 5), 5),
+        (("request", 9), 0),
+        (("request", 12), 10**9),
     ],
 )
-def test_a_stored_forest_that_points_outside_itself_is_refused(path, value):
+def test_a_stored_forest_with_an_index_out_of_bounds_is_refused(path, value):
     parts = unpack(pack(ForestClassifier(period=500).fit(*mixed_table(600))._model.to_parts()))
     Learner.from_parts(parts)
     place = parts

@@ -11,19 +11,19 @@ from stormtree.redis.checkpoints import read_learner, write_parts
 from stormtree.redis.snapshots import Progress
 
 from .driver import START, Request, Steps
-from .forest_scheduler import Dealer
+from .forest_scheduler import Scheduler
 from .stream import StreamTraining
 
 
 class ForestTraining(StreamTraining):
-    """The parallel tasks hold only what they were sent or can grow again, so they save nothing."""
+    """The shards hold only what they were sent or can grow again, so they save nothing."""
 
     def resume(self, checkpoint: dict[str, Any] | None) -> None:
         model = self.model
         if checkpoint is None:
             self._forest = Forest(Codebook(model.schema), model.settings)
         else:
-            self._forest = read_learner(model, checkpoint).forest
+            self._forest = read_learner(model, checkpoint)
         self.codebook = self._forest.codebook
 
     @property
@@ -34,14 +34,14 @@ class ForestTraining(StreamTraining):
         self._forest.retune(self._forest.settings.changed(values))
 
     def assign_shards(self, assignment: list[int]) -> Steps:
-        self._dealer = Dealer(self._forest, len(assignment))
+        self._scheduler = Scheduler(self._forest, len(assignment))
         yield Request(START, [()] * len(assignment))
 
     def learn_rows(self, values: np.ndarray, labels: np.ndarray) -> Steps:
-        return self._dealer.learn(values, labels)
+        return self._scheduler.learn(values, labels)
 
     def use_pause(self) -> Steps:
-        return self._dealer.use_pause()
+        return self._scheduler.use_pause()
 
     def save(self, name: str) -> Steps[Progress]:
         yield from ()

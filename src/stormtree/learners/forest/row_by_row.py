@@ -10,25 +10,25 @@ from stormtree.data import cells
 from stormtree.data.codebook import TOO_MANY_CLASSES
 from stormtree.data.columns import MAX_TARGET
 
-from .forest import Vote
+from .forest import LeafRequest
 from .routing import Router
 
 if TYPE_CHECKING:
     from .learner import Learner
 
-_ONE_ROW = Vote(0, 1)
+_ONE_ROW = LeafRequest(0, 1)
 
 
 class RowByRow:
     def __init__(self, learner: Learner) -> None:
         self._learner, self._codebook = learner, learner.codebook
-        self._regression = learner.codebook.schema.regression
+        self._regression = learner.regression
         self._values = np.empty((len(learner.codebook.schema.features), 1))
 
     def learn(self, record: Mapping[str, Any], label: Any, weight: float) -> None:
         codebook = self._codebook
         if self._regression:
-            label = self._number(label)
+            label = _number(label)
         elif not codebook.admits(label):
             raise StormtreeError(f"the target has {TOO_MANY_CLASSES}")
         self._values[:, 0] = codebook.encode_one(record, grow=True)
@@ -47,14 +47,15 @@ class RowByRow:
 
     def _answer(self, record: Mapping[str, Any]) -> tuple[float, np.ndarray]:
         self._values[:, 0] = self._codebook.encode_one(record, grow=False)
-        found = Router(self._learner.forest, self._values).leaves(_ONE_ROW)
-        return self._learner.forest.answer_one(self._values, found)
+        found = Router(self._learner, self._values).leaves(_ONE_ROW)
+        return self._learner.answer_one(self._values, found)
 
-    def _number(self, label: Any) -> float:
-        try:
-            number = cells.number(label)
-        except cells.BadCell as error:
-            raise StormtreeError(f"the label: {error}") from None
-        if not abs(number) <= MAX_TARGET:
-            raise StormtreeError(f"the label is {number:g}, and the limit is ±{MAX_TARGET:g}")
-        return number
+
+def _number(label: Any) -> float:
+    try:
+        number = cells.number(label)
+    except cells.BadCell as error:
+        raise StormtreeError(f"the label: {error}") from None
+    if not abs(number) <= MAX_TARGET:
+        raise StormtreeError(f"the label is {number:g}, and the limit is ±{MAX_TARGET:g}")
+    return number

@@ -7,7 +7,7 @@ from stormtree.data.class_weights import WeightedSettings
 
 # Candidates are ranked by accuracy on S, by accuracy on S′, or by their margins on S′.
 SELECTIONS = ("period", "buffer", "margin")
-MOST_TREES, MOST_CANDIDATES = 1_000, 10
+MAX_TREES, MAX_CANDIDATES = 1_000, 10
 
 
 @dataclass(frozen=True)
@@ -15,13 +15,13 @@ class Settings(WeightedSettings):
     family = "forest"
     LIVE = ("trees", "period", "prune", "margin", "selection", "classweights")
 
-    trees: int = between(32, 1, MOST_TREES)
+    trees: int = between(32, 1, MAX_TREES)
     period: int = between(2_000, 10, 100_000_000)
     prune: float = between(0.5, 0, 1)
     margin: float = between(0.0, -1, 1)
     selection: str = one_of(*SELECTIONS)
     rule: str = one_of("sampled", "paper")
-    candidates: float = between(1.25, 1, MOST_CANDIDATES)
+    candidates: float = between(1.25, 1, MAX_CANDIDATES)
     lag: int = between(1_000, 0, 100_000_000)
     buffer: int = between(3_000, 10, 100_000_000)
     features: int = between(0, 0, 10_000)
@@ -29,7 +29,7 @@ class Settings(WeightedSettings):
     seed: int = between(0, 0, 2**32 - 1)
 
     @property
-    def literal(self) -> bool:
+    def paper(self) -> bool:
         return self.rule == "paper"
 
 

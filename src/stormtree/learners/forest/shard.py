@@ -1,4 +1,4 @@
-"""One task's share of the trees on Storm: it finds their leaves, and grows candidates meanwhile."""
+"""One task's share of the trees on Storm. It finds their leaves, and grows candidates meanwhile."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,55 +10,50 @@ from stormtree.learners.pool import NO_WORKERS, TaskQueue, WorkerPool
 from stormtree.trees.tree import NONE, TEST
 
 from .ensemble import route
-from .growing import Candidate, Order, grow_candidates
+from .growing import Candidate, GrowRequest, grow_candidates
 
 _TEST_FIELDS = ("threshold", "subset", "codes", "missing_left", "missing_seen")
 
 
-class Errand(NamedTuple):
-    common: bytes  # packed once for all tasks: rows to find the leaves of, and any new order
-    serials: list[int]  # the trees to find them in. All others are dropped.
+class ShardRequest(NamedTuple):
+    common: bytes  # the rows to route and any new GrowRequest, packed once for all tasks
+    serials: list[int]  # the trees to route them through; all others are dropped
     new_trees: list[Any]  # the serial, tests and subsets of each that did not grow here
-    numbers: list[int]  # of the order's candidates that are to grow here
-    harvest: bool  # are the candidates due?
+    to_grow: list[int]  # the serials of this shard's candidates
+    due: bool  # whether the reply must include the candidates
 
 
-class Grove:
+class TreeShard:
     def __init__(self, pool: WorkerPool) -> None:
-        self._pool = pool
-        self._growing = TaskQueue(pool, iter, [])
+        self._pool, self._growing = pool, TaskQueue(pool, iter, [])
         self.voting = self.grown = 0
-        self._trees: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._trees: dict[int, Any] = {}
 
     def run(self, *fields: Any) -> tuple[np.ndarray, list[Any]]:
-        """The rows' leaves in each tree and then in each candidate, and those for `expanded`."""
-        errand = Errand(*fields)
-        values, order = unpack(errand.common)
-        if order is not None:
+        """Return the rows' leaves in each tree and then in each candidate, and the candidates."""
+        asked = ShardRequest(*fields)
+        values, request = unpack(asked.common)
+        if request is not None:
             self._growing.abandon()
-            work = partial(grow_candidates, Order.from_list(order))
-            self._growing = TaskQueue(
-                NO_WORKERS if errand.harvest else self._pool, work, errand.numbers
-            )
-        known = self._trees | {
-            serial: (tests, subsets) for serial, tests, subsets in errand.new_trees
-        }
-        candidates = self._growing.finish() if errand.harvest else []
-        self._trees = {serial: known[serial] for serial in errand.serials}
+            work = partial(grow_candidates, GrowRequest.from_list(request))
+            self._growing = TaskQueue(NO_WORKERS if asked.due else self._pool, work, asked.to_grow)
+        known = self._trees | {serial: arrays for serial, *arrays in asked.new_trees}
+        candidates = self._growing.finish() if asked.due else []
+        self._trees = {serial: known[serial] for serial in asked.serials}
         self._trees |= {tree.serial: (tree.tests, tree.subsets) for tree in candidates}
         found = np.empty((len(self._trees), values.shape[1]), np.int32)
-        for place, (tests, subsets) in enumerate(self._trees.values()):
-            route(tests[None], subsets[None], values, 0, found[place : place + 1])
+        for at, (tests, subsets) in enumerate(self._trees.values()):
+            route(tests[None], subsets[None], values, 0, found[at : at + 1])
         self.voting, self.grown = len(self._trees), self.grown + len(candidates)
-        return found.astype(np.uint16), condensed(candidates)
+        return found.astype(np.uint16), _compress(candidates)
 
     def clear(self) -> None:
         self._growing.abandon()
         self._growing, self._trees = TaskQueue(self._pool, iter, []), {}
 
 
-def condensed(trees: list[Candidate]) -> list[Any]:
-    """End to end, without what a node does not use, nor the links, which follow from the order."""
+def _compress(trees: list[Candidate]) -> list[Any]:
+    """Leave out the fields that a node does not use, and the links, which level order implies."""
     if not trees:
         return []
     tests = np.concatenate([tree.tests.view(np.uint8) for tree in trees]).view(TEST)
@@ -71,23 +66,22 @@ def condensed(trees: list[Candidate]) -> list[Any]:
     ]
 
 
-def expanded(parts: list[Any]) -> list[Candidate]:
+def decompress(parts: list[Any]) -> list[Candidate]:
     if not parts:
         return []
-    heads, features, fields, answers = parts
-    sizes = np.array([head[0] for head in heads])
+    headers, features, fields, answers = parts
+    sizes = np.array([header[0] for header in headers])
     inner, tests = np.flatnonzero(features != NONE), np.zeros(len(features), TEST)
     tests["feature"], tests["left"], tests["right"] = features, NONE, NONE
-    forks = sizes // 2
-    left = 2 * (np.arange(len(inner)) - np.repeat(forks.cumsum() - forks, forks)) + 1
-    for field, values in zip(
-        ("left", "right", *_TEST_FIELDS), (left, left + 1, *fields), strict=True
-    ):
+    splits = sizes // 2
+    left = 2 * (np.arange(len(inner)) - np.repeat(splits.cumsum() - splits, splits)) + 1
+    tests["left"][inner], tests["right"][inner] = left, left + 1
+    for field, values in zip(_TEST_FIELDS, fields, strict=True):
         tests[field][inner] = values
     leaves = np.zeros((len(tests), answers.shape[1]))
     leaves[features == NONE] = answers
     spans = map(slice, sizes.cumsum() - sizes, sizes.cumsum())
     return [
         Candidate(serial, score, tests[span], subsets, leaves[span], gains)
-        for (_, serial, score, subsets, gains), span in zip(heads, spans, strict=True)
+        for (_, serial, score, subsets, gains), span in zip(headers, spans, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""A forest as plain parts, and back. Nothing stored reaches a kernel unchecked."""
+"""A forest as plain parts, and back. Stored indices are checked, since kernels check none."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,68 +12,63 @@ from stormtree.data.schema import CATEGORICAL
 from stormtree.trees.checks import check_shapes, check_tree
 from stormtree.trees.tree import TEST
 
-from .budget import MOST_NODES, buffer_rows
-from .buffer import KEPT, Buffer
-from .ensemble import MEMBER, Stand, flat_form
+from .budget import MAX_NODES
+from .buffer import RECORD
+from .ensemble import MEMBER, Ensemble, flat_form
 from .forest import Forest
-from .growing import Order
+from .growing import GrowRequest
+from .history import History
 from .leaves import ANSWER
-from .settings import MOST_CANDIDATES, MOST_TREES, Settings
-from .state import Memory
+from .settings import MAX_CANDIDATES, MAX_TREES
 
 
 def to_parts(forest: Forest) -> dict[str, Any]:
-    """Trees that are on order are not stored, since the order decides them."""
-    outputs, stand = max(int(forest.clock["outputs"]), 1), forest.stand
+    """Trees that are still growing are not stored, since the request decides them."""
+    outputs, trees = max(int(forest.clock["outputs"]), 1), forest.ensemble
     return {
         "codebook": forest.codebook.to_json(),
         "settings": forest.settings.to_json(),
-        "ensemble": [stand.members, stand.gains, *stand.packed(outputs)],
+        "ensemble": [trees.members, trees.gains, *trees.packed(outputs)],
         "buffer": forest.buffer.rows(),
-        "history": forest.memory.sized(outputs),
-        "request": forest.order,
+        "history": forest.history.resized(outputs),
+        "request": forest.request,
     }
 
 
 def fingerprint(parts: Mapping[str, Any], codebook: Codebook) -> str:
-    """A hash of all that was learned, given `to_parts`."""
-    order = [*parts["request"].sample, *parts["request"][1:]] if parts["request"] else []
-    numbers = [field for field in order if not isinstance(field, np.ndarray)]
+    fields = [*parts["request"].sample, *parts["request"][1:]] if parts["request"] else []
+    numbers = [field for field in fields if not isinstance(field, np.ndarray)]
+    arrays = [field for field in fields if isinstance(field, np.ndarray)]
     text = np.frombuffer(orjson.dumps([codebook.texts(), codebook.class_keys(), numbers]), np.uint8)
-    ordered = [field for field in order if isinstance(field, np.ndarray)]
-    return digest([text, *parts["ensemble"], *parts["buffer"], *parts["history"], *ordered])
+    return digest([text, *parts["ensemble"], *parts["buffer"], *parts["history"], *arrays])
 
 
-def from_parts(parts: Mapping[str, Any]) -> Forest:
-    codebook = Codebook.from_json(parts["codebook"])
-    forest = Forest(codebook, Settings().changed(parts["settings"]))
-    features = len(codebook.schema.features)
-    outputs = 1 if codebook.schema.regression else max(len(codebook.classes), 1)
-    check_shapes(
-        parts["history"], [(array.dtype, array.shape) for array in forest.memory.sized(outputs)]
-    )
-    forest.memory = Memory(*parts["history"])
-    forest.stand = _stand(codebook, outputs, *parts["ensemble"])
-    values, kept = parts["buffer"]
-    check_shapes([values, kept], [(np.float64, (features, len(kept))), (KEPT, (len(kept),))])
-    _check_rows(codebook, outputs, values, kept["target"])
-    _require(*(_positive(kept[field]) for field in ("weight", "favour", "priority")))
-    forest.buffer = Buffer.of(buffer_rows(forest.settings, features), values, kept)
-    forest.make_room(outputs)
+def restore(forest: Forest, parts: Mapping[str, Any]) -> None:
+    """Fill a new forest, which already has the stored codebook and settings."""
+    codebook, features = forest.codebook, len(forest.codebook.schema.features)
+    outputs = 1 if forest.regression else max(len(codebook.classes), 1)
+    expected = [(array.dtype, array.shape) for array in forest.history.resized(outputs)]
+    check_shapes(parts["history"], expected)
+    forest.history = History(*parts["history"])
+    forest.ensemble = _ensemble(codebook, outputs, *parts["ensemble"])
+    values, records = parts["buffer"]
+    check_shapes([values, records], [(float, (features, len(records))), (RECORD, (len(records),))])
+    _check_rows(codebook, outputs, values, records["target"])
+    _require(*(_positive(records[field]) for field in ("weight", "favour", "priority")))
+    forest.fill_buffer(values, records)
+    forest.reserve_outputs(outputs)
     clock = forest.clock
     _require(
         clock["outputs"] == (outputs if clock["rows"] else 0),
         0 <= clock["period_start"] <= clock["rows"] < clock["period_end"] < 2**62,
-        0 <= clock["intervals"] <= len(forest.memory.errors),
+        0 <= clock["intervals"] <= len(forest.history.errors),
         clock["alarm"] == 0 <= clock["serials"] < 2**62,
     )
     if parts["request"] is not None:
-        forest.order = _order(codebook, outputs, Order.from_list(parts["request"]))
-        _require(
-            clock["rows"] < clock["join_at"] <= clock["period_end"],
-            forest.order.staying <= len(forest.stand.members),
-        )
-    return forest
+        forest.request = GrowRequest.from_list(parts["request"])
+        _check_request(codebook, outputs, forest.request)
+        _require(clock["rows"] < clock["join_at"] <= clock["period_end"])
+        _require(forest.request.staying <= len(forest.ensemble.members))
 
 
 def _require(*conditions: Any) -> None:
@@ -85,26 +80,26 @@ def _positive(numbers: np.ndarray) -> np.ndarray:
     return np.isfinite(numbers) & (numbers > 0)
 
 
-def _stand(codebook: Codebook, outputs: int, members: np.ndarray, *arrays: np.ndarray) -> Stand:
+def _ensemble(codebook: Codebook, outputs: int, members: np.ndarray, *arrays: Any) -> Ensemble:
     check_shapes([members], [(MEMBER, (len(members),))])
-    nodes, sizes = members["nodes"], members["bytes"]
+    nodes, sizes, schema = members["nodes"], members["bytes"], codebook.schema
     _require(
-        1 <= len(members) <= MOST_TREES, nodes >= 1, nodes <= MOST_NODES, sizes >= 0, sizes < 2**21
+        1 <= len(members) <= MAX_TREES, nodes > 0, nodes <= MAX_NODES, sizes >= 0, sizes < 2**21
     )
-    expected: list[tuple[Any, tuple[int, ...]]] = [
-        (np.float64, (len(members), len(codebook.schema.features))),
+    expected: list[Any] = [
+        (float, (len(members), len(schema.features))),
         (TEST, (nodes.sum(),)),
         (np.uint8, (sizes.sum(),)),
-        (np.float64, (nodes.sum(), ANSWER + outputs)),
+        (float, (nodes.sum(), ANSWER + outputs)),
     ]
     check_shapes(arrays, expected)
-    stand, regression = Stand.unpacked(members, *arrays), codebook.schema.regression
-    width = ANSWER + (1 if regression else len(codebook.classes))
+    ensemble = Ensemble.unpacked(members, *arrays)
+    width = ANSWER + (1 if schema.regression else len(codebook.classes))
     for slot in range(len(members)):
-        tests, subsets, leaves = stand.tree(slot)
-        alone = members[slot : slot + 1], tests.copy(), subsets, leaves[:, :width]
-        check_tree(codebook, flat_form(*alone, regression)[0])
-    return stand
+        tests, subsets, leaves = ensemble.tree(slot)
+        tree = tests.copy(), subsets, leaves[:, :width]
+        check_tree(codebook, flat_form(members[slot : slot + 1], tree, schema.regression)[0])
+    return ensemble
 
 
 def _check_rows(codebook: Codebook, outputs: int, values: np.ndarray, targets: np.ndarray) -> None:
@@ -113,41 +108,24 @@ def _check_rows(codebook: Codebook, outputs: int, values: np.ndarray, targets: n
     _require(codebook.schema.regression or np.isin(targets, np.arange(outputs)))
 
 
-def _order(codebook: Codebook, outputs: int, order: Order) -> Order:
-    sample, schema = order.sample, codebook.schema
-    features, rows = len(sample.odds), len(sample.targets)
-    arrays = (*sample[:4], order.weights, order.hard, order.usable)
-    by_row: list[tuple[Any, tuple[int, ...]]] = [
-        (kind, (rows,)) for kind in (float, float, bool, bool)
-    ]
-    check_shapes(
-        arrays,
-        [
-            (float, (features, rows)),
-            by_row[0],
-            (bool, (features,)),
-            (float, (features,)),
-            *by_row[1:],
-        ],
-    )
-    for record in (sample, order):
-        kinds = type(record).__annotations__.values()
-        _require(
-            [
-                type(field) is kind
-                for field, kind in zip(record, kinds, strict=True)
-                if kind in (int, float, bool)
-            ]
-        )
+def _check_request(codebook: Codebook, outputs: int, request: GrowRequest) -> None:
+    sample, schema = request.sample, codebook.schema
+    features, rows = len(sample.cdf), len(sample.targets)
+    check_shapes([sample.values], [(float, (features, rows))])
+    check_shapes([sample.categorical, sample.cdf], [(bool, (features,)), (float, (features,))])
+    check_shapes([sample.targets, request.weights], [(float, (rows,))] * 2)
+    check_shapes([request.hard, request.usable], [(bool, (rows,))] * 2)
+    for record in (sample, request):
+        for field, kind in zip(record, type(record).__annotations__.values(), strict=True):
+            _require(type(field) is kind or kind not in (int, float, bool))
     _require(
         sample.categorical.tolist() == [kind == CATEGORICAL for kind in schema.kinds[:features]],
         sample.regression == schema.regression,
-        1 <= order.outputs <= outputs,
-        3 <= order.most_nodes <= MOST_NODES,
-        0 <= order.wanted <= order.trees <= MOST_TREES,
-        order.trees > 0 and order.wanted <= order.candidates <= MOST_CANDIDATES * order.wanted,
-        all(0 <= number < 2**62 for number in order if type(number) is int),
-        order.usable.any() and _positive(order.weights),
+        1 <= request.outputs <= outputs,
+        3 <= request.max_nodes <= MAX_NODES,
+        max(request.joining, 1) <= request.trees <= MAX_TREES,
+        request.joining <= request.candidates <= MAX_CANDIDATES * request.joining,
+        all(0 <= number < 2**62 for number in request if type(number) is int),
+        request.usable.any() and _positive(request.weights),
     )
-    _check_rows(codebook, order.outputs, sample.values, sample.targets)
-    return order
+    _check_rows(codebook, request.outputs, sample.values, sample.targets)
