@@ -36,10 +36,10 @@ from stormtree.data.generators import generate
 from stormtree.learners.forest.warm_up import warm_up
 
 PAGE = Path(__file__).parent.parent / "docs" / "forest.md"
-SEVEN = (*streams.REAL, "agrawal", "hyperplane", "rbf")
+TUNED_ON = (*streams.REAL, "agrawal", "hyperplane", "rbf")
 HELD_OUT, HELD_OUT_ROWS = ("waveform", "tree-switch", "sea"), 15_000
 ON_CLUSTER = ("elec2", "agrawal", "hyperplane")
-FLATNESS_ROWS = (1_000_000, 10_000_000)
+MEMORY_ROWS = (1_000_000, 10_000_000)
 FRIEDMAN_ROWS = 15_000  # River slows down as its trees grow.
 
 
@@ -54,7 +54,7 @@ def our_rate(table: pa.Table) -> float:
 
 
 def accuracy(names: list[str]) -> Iterator[Table]:
-    """Both sides are told the classes, as MOA's file lists them."""
+    """Both forests are told the classes, in the order in which MOA's file lists them."""
     for delay in moa_peer.DELAYS:
         figures = {"forest": PERCENT, "MOA": PERCENT, "gap": POINTS}
         figures |= {"gap if not told the classes": POINTS} if delay else {}
@@ -146,11 +146,11 @@ def cluster(rows: int, tasks: int) -> Iterator[Table]:
     yield table
 
 
-def flatness() -> Iterator[Table]:
+def memory() -> Iterator[Table]:
     columns = {"rows": COUNT, "peak MiB": COUNT}
     table = Table("stormtree train --learner forest on a growing agrawal file", columns)
     warm_up()  # Compiling would add to the first peak.
-    for rows in FLATNESS_ROWS:
+    for rows in MEMORY_ROWS:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             stormtree_command.generate("agrawal", rows, path := Path(scratch, "agrawal.csv"))
             command = [stormtree_command.SCRIPT, "train", path, "--learner=forest"]
@@ -178,11 +178,13 @@ def main() -> None:
         "speed": lambda: speed(arguments.streams, arguments.speed_rows),
         "threads": lambda: threads(arguments.streams),
         "cluster": lambda: cluster(arguments.cluster_rows, arguments.tasks),
-        "flatness": flatness,
+        "memory": memory,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder with NAME.csv.gz files")
-    parser.add_argument("--streams", nargs="+", choices=streams.ALL, default=SEVEN, metavar="NAME")
+    parser.add_argument(
+        "--streams", nargs="+", choices=streams.ALL, default=TUNED_ON, metavar="NAME"
+    )
     parser.add_argument("--speed-rows", type=int, default=10_000)
     parser.add_argument("--cluster-rows", type=int, default=1_000_000)
     parser.add_argument("--tasks", type=int, default=4)

@@ -28,12 +28,12 @@ Figures = Iterator[tuple[float, int]]
 
 
 def stream(seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Two classes in twelve round clouds, each of which moves along a line of its own."""
-    chance, rows = np.random.default_rng(seed), PERIODS * ROWS
-    centres, headings = chance.normal(size=(2, 12, FEATURES))
-    cloud, progress = chance.integers(0, 12, rows), np.arange(rows)[:, None] / rows
-    points = centres[cloud] + progress * headings[cloud] + chance.normal(0, 1.2, (rows, FEATURES))
-    return points, (cloud % 2 == 0) ^ (chance.random(rows) < NOISE)
+    """Two classes in twelve Gaussian clusters, each of which moves along a line of its own."""
+    rng, rows = np.random.default_rng(seed), PERIODS * ROWS
+    centres, headings = rng.normal(size=(2, 12, FEATURES))
+    cluster, progress = rng.integers(0, 12, rows), np.arange(rows)[:, None] / rows
+    points = centres[cluster] + progress * headings[cluster] + rng.normal(0, 1.2, (rows, FEATURES))
+    return points, (cluster % 2 == 0) ^ (rng.random(rows) < NOISE)
 
 
 def streaming(X: np.ndarray, y: np.ndarray, settings: dict) -> Figures:
@@ -55,7 +55,7 @@ def retrained(X: np.ndarray, y: np.ndarray, history: bool) -> Figures:
 
 
 def standard_forest(X: np.ndarray, y: np.ndarray) -> ForestClassifier:
-    """One tree until the period's last row, so that no time goes on early answers."""
+    """Keep one tree until the last row, so that no time is spent on the early renewals."""
     model = ForestClassifier(**PAPER | {"trees": 1, "period": len(y), "memory": 4_096})
     return model.fit(X[:-1], y[:-1]).set_params(trees=PAPER["trees"]).partial_fit(X[-1:], y[-1:])
 
