@@ -118,10 +118,10 @@ def test_new_trees_join_exactly_lag_rows_after_the_period(threads):
 
 def test_the_default_does_not_learn_the_noise_that_the_papers_rule_does():
     X, y = stream("sea", 30_000, drift_every=0)
-    literal = ForestClassifier(rule="paper", period=2_000, selection="buffer")
+    by_the_paper = ForestClassifier(rule="paper", period=2_000, selection="buffer")
     default, paper = (
         np.mean((model.test_then_train(X, y) == y)[-10_000:])
-        for model in (ForestClassifier(), literal)
+        for model in (ForestClassifier(), by_the_paper)
     )
     assert default > 0.875
     assert paper < default - 0.02
