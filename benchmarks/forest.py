@@ -27,9 +27,9 @@ from benchmarks import (
     streams,
 )
 from benchmarks.cache import CACHE
+from benchmarks.local_cluster import start_cluster
 from benchmarks.moa_peer import FOREST_ROWS
 from benchmarks.report import COUNT, PERCENT, POINTS, RATIO, Table
-from benchmarks.rig import open_rig
 from benchmarks.timing import best_seconds, in_turns
 from stormtree import ForestClassifier, ForestRegressor
 from stormtree.data.generators import generate
@@ -132,16 +132,16 @@ def threads(names: list[str]) -> Iterator[Table]:
     yield table
 
 
-def cluster(rows: int, tasks: int) -> Iterator[Table]:
+def on_storm(rows: int, tasks: int) -> Iterator[Table]:
     figures = {"on Storm": COUNT, "one thread": COUNT, "Storm / one thread": RATIO}
     table = Table("Rows a second from Kafka, 1,000 rows a message", {"stream": "", **figures})
-    with open_rig() as rig:
+    with start_cluster() as cluster:
         for name in ON_CLUSTER:
             data = on_cluster.table_of(name).slice(0, rows)
             data = pa.concat_tables([data] * -(-rows // len(data))).slice(0, rows).combine_chunks()
             alone = our_rate(data)
-            model = on_cluster.filled(rig, data, rows, 1_000, "--learner=forest")
-            ours = rows / rig.train(model, rows, tasks).seconds
+            model = on_cluster.filled(cluster, data, rows, 1_000, "--learner=forest")
+            ours = rows / cluster.train(model, rows, tasks).seconds
             table.add(name, ours, alone, ours / alone)
     yield table
 
@@ -177,7 +177,7 @@ def main() -> None:
         "regression": lambda: regression(arguments.data),
         "speed": lambda: speed(arguments.streams, arguments.speed_rows),
         "threads": lambda: threads(arguments.streams),
-        "cluster": lambda: cluster(arguments.cluster_rows, arguments.tasks),
+        "cluster": lambda: on_storm(arguments.cluster_rows, arguments.tasks),
         "memory": memory,
     }
     parser = argparse.ArgumentParser(description=__doc__)
