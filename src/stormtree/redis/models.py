@@ -10,7 +10,7 @@ import redis
 from stormtree.base.environment import Environment, load_environment
 from stormtree.base.errors import StormtreeError
 from stormtree.base.migrations import FORMAT, upgrade_definition
-from stormtree.base.serialization import check_format
+from stormtree.base.serialization import check_format, refusing_damage
 from stormtree.data.schema import Schema
 from stormtree.learners.registry import preset
 
@@ -64,7 +64,8 @@ class StoredModel:
         stored = self.client.hget(self.key(job), "record")
         if stored is None:
             raise StormtreeError(f"{self.key(job)} is missing from Redis")
-        return orjson.loads(stored)
+        with refusing_damage(f"the record of {self.key(job)}"):
+            return orjson.loads(stored)
 
     def check_columns(self, stored: Schema, or_fewer: bool = False) -> None:
         """Kernels would read past the rows of a task that has other columns than a stored tree."""
