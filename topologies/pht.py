@@ -1,8 +1,14 @@
-"""Training.
+"""The training topology of the P-HT paper.
 
-source → transform → pht ⇒ parallel × Pnum → check_split
-                     ↑ ↑_______________________|
-            att_allocate
+    KafkaSpout → TransformBolt → PHTBolt → ParallelBolt × Pnum → CheckSplitBolt
+                                  ↑ │ ↑                                │
+                 AttAllocateSpout ┘ │ └──────────── splits ────────────┘
+                                    └→ the classifier, in Redis
+
+TransformBolt turns text into typed rows. PHTBolt holds the tree, its alternates and the window.
+Each ParallelBolt counts the attributes that AttAllocateSpout gave it, and reports its two best.
+CheckSplitBolt merges the reports and applies the Hoeffding bound. The paper has it write the
+classifier; here PHTBolt does, so that one commit covers the model and its Kafka offsets.
 """
 
 from streamparse import Grouping, Topology

@@ -2,7 +2,7 @@ from typing import Any
 
 from stormtree.base.packing import pack
 from stormtree.jobs.training.driver import Replies
-from stormtree.learners.pht.decide import decide, merge
+from stormtree.learners.pht.hoeffding import decide, merge
 from stormtree.learners.pht.requests import Bound, Report
 from stormtree.storm.driver import CALL, gather
 from stormtree.storm.tasks import ModelBolt

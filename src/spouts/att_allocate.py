@@ -5,7 +5,7 @@ from stormtree.learners.pool import assign
 
 
 class AttAllocateSpout(TuningSpout):
-    """Reads the live settings, and deals the attributes to the first Pnum ParallelBolts."""
+    """Reads the live settings, and divides the attributes among the first Pnum ParallelBolts."""
 
     def assignment(self) -> list[Any]:
         pnum, tasks = self.tuning["Pnum"], len(self.task_ids("parallel"))

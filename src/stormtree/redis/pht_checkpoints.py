@@ -1,9 +1,10 @@
 """P-HT's state as chunks in Redis. Only what has changed is written again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stormtree.base.serialization import refusing_damage
+from stormtree.data.codebook import Codebook
 from stormtree.learners.pht.checks import check_attributes
 from stormtree.learners.pht.learner import Learner
 from stormtree.learners.pht.shard import Shard
@@ -39,66 +40,55 @@ class Checkpoints:
 
     def load_trainer(self, checkpoint: Mapping[str, Any] | None) -> Trainer:
         if checkpoint is None:
-            return Trainer(self._model.schema, self._model.settings)
+            return Trainer(Codebook(self._model.schema), self._model.settings)
         with refusing_damage(self._place):
             parts = self._chunks.read(checkpoint["trainer"])
-            trainer = Trainer.from_parts(parts, self._segments(checkpoint))
+            segments = (self._chunks.read(chunk) for _, chunk in checkpoint["segments"])
+            trainer = Trainer.from_parts(parts, segments)
         self._model.check_columns(trainer.codebook.schema)
         return trainer
 
     def load_shard(
         self, checkpoint: Mapping[str, Any] | None, features: Sequence[int]
     ) -> tuple[Shard, Window]:
-        """Some attributes' counts, and their columns of the rows that shards have seen."""
+        """Load some attributes' counts, and their columns of the window without the open block."""
         shard = Shard(features, self._model.schema.categorical)
         window = Window(len(features), of_shard=True)
         if checkpoint is None or not features:
             return shard, window
-        grower = self.load_trainer(checkpoint).grower
+        state = self.load_trainer(checkpoint).state
+        attributes: dict[int, Any] = dict.fromkeys(features)
         with refusing_damage(self._place):
-            attributes = self._attributes(checkpoint, features)
-            check_attributes(grower.state, features, attributes)
+            for saved in checkpoint["shards"]:
+                if attributes.keys() & saved["features"]:
+                    stored = zip(saved["features"], self._chunks.read(saved["chunk"]), strict=True)
+                    attributes |= {key: arrays for key, arrays in stored if key in attributes}
+            check_attributes(state, attributes)
         shard.restore(attributes)
-        seen = len(grower.window) - grower.open_rows
-        window.append(*grower.window.segment(0, seen, list(features)))
+        window.append(*state.window.segment(0, len(state.window) - state.open_rows, list(features)))
         return shard, window
 
-    def _attributes(self, checkpoint: Mapping[str, Any], features: Sequence[int]) -> list[Any]:
-        found = dict.fromkeys(features)
-        for saved in checkpoint["shards"]:
-            if found.keys() & saved["features"]:
-                held = zip(saved["features"], self._chunks.read(saved["chunk"]), strict=True)
-                found |= {feature: arrays for feature, arrays in held if feature in found}
-        return list(found.values())
-
     def save_shard(self, shard: Shard, name: str) -> dict[str, Any]:
-        owns = range(len(shard.counts.features))
         return {
             "features": shard.counts.features.tolist(),
-            "digests": [shard.digest(own) for own in owns],
-            "chunk": self._chunks.write(name, [shard.attribute(own) for own in owns]),
+            "digests": [digest for _, digest in shard.digests()],
+            "chunk": self._chunks.write(name, list(shard.attributes().values())),
         }
 
-    def save_trainer(
-        self,
-        trainer: Trainer,
-        shards: list[dict[str, Any]],
-        last: Mapping[str, Any] | None,
-        name: str,
-    ) -> dict[str, Any]:
-        """The checkpoint that follows the `last`. `shards` come from `save_shard`."""
+    def save_trainer(self, trainer: Trainer, shards: Any, last: Any, name: str) -> dict[str, Any]:
+        """Write the checkpoint that follows the `last`. `shards` come from `save_shard`."""
         return {
             "trainer": self._chunks.write(f"trainer:{name}", trainer.to_parts()),
             "segments": self._save_window(trainer, dict(last["segments"] if last else []), name),
-            "window": len(trainer.grower.window),
-            "open_rows": trainer.grower.open_rows,
+            "window": len(trainer.state.window),
+            "open_rows": trainer.state.open_rows,
             "shards": shards,
         }
 
     def _save_window(self, trainer: Trainer, saved: dict[int, str], name: str) -> list[Any]:
         """Segments end at fixed row numbers, so all but the last are written just once."""
-        window, rows = trainer.grower.window, trainer.grower.rows
-        length = max(_SEGMENT_BYTES // row_bytes(len(window.held.values)), 1)
+        window, rows = trainer.state.window, trainer.state.rows
+        length = max(_SEGMENT_BYTES // row_bytes(len(trainer.state.bins)), 1)
         first = start = rows - len(window)
         segments = []
         while start < rows:
@@ -109,6 +99,3 @@ class Checkpoints:
             segments.append((stop, chunk))
             start = stop
         return segments
-
-    def _segments(self, checkpoint: Mapping[str, Any]) -> Iterator[Any]:
-        return (self._chunks.read(chunk) for _, chunk in checkpoint["segments"])

@@ -1,4 +1,4 @@
-"""A class of 0.2%, as in fraud."""
+"""Class weights, mostly on a class that is 0.2% of the rows, as fraud may be."""
 
 import numpy as np
 import pytest
@@ -13,8 +13,8 @@ FRAUD = {"fraud": 100}
 
 
 def payments(rows, shift=2.0):
-    chance = np.random.default_rng(1)
-    X, fraud = chance.normal(size=(rows, 6)), chance.random(rows) < 0.002
+    rng = np.random.default_rng(1)
+    X, fraud = rng.normal(size=(rows, 6)), rng.random(rows) < 0.002
     X[fraud, :2] += shift
     return X, np.where(fraud, "fraud", "ok")
 
@@ -35,11 +35,11 @@ def test_weights_raise_recall_without_flagging_everything(leaves, delay):
     assert np.mean(weighted == "fraud") < 0.05
 
 
-def test_a_drift_in_the_rare_class_alone_is_seen_and_made_good():
-    chance = np.random.default_rng(0)
-    X, late = chance.random((500_000, 3)), np.arange(500_000) >= 300_000
+def test_a_drift_in_the_rare_class_alone_is_detected_and_learned():
+    rng = np.random.default_rng(0)
+    X, late = rng.random((500_000, 3)), np.arange(500_000) >= 300_000
     risky = np.where(late, X[:, 1] > 0.9, X[:, 0] * 5 % 1 > 0.9)
-    y = np.where(risky & (chance.random(len(X)) < 0.02), "fraud", "ok")
+    y = np.where(risky & (rng.random(len(X)) < 0.02), "fraud", "ok")
     model = PHTClassifier(leaves="majority", classweights={"fraud": 200})
     guesses = model.test_then_train(X, y)
     rows = {

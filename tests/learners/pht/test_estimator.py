@@ -43,7 +43,7 @@ def test_labels_keep_their_type_and_declared_classes_get_a_column():
 def test_set_params_retunes_a_fitted_model():
     X, y = mixed_table(40_000)
     model = PHTClassifier().fit(X[:20_000], y[:20_000]).set_params(windowsize=1_000)
-    assert len(model.partial_fit(X[20_000:], y[20_000:])._model.grower.window) <= 1_250
+    assert len(model.partial_fit(X[20_000:], y[20_000:])._model.state.window) <= 1_250
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The learner's insides, against recounts from its window."""
+"""The learner's counts, against recounts from its window, and its behaviour under drift."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from stormtree import PHTClassifier
 from stormtree.base.packing import pack, unpack
+from stormtree.data.rows import fixed_point
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
-from stormtree.learners.pht.learner import Learner, fixed_point
+from stormtree.learners.pht.learner import Learner
 from stormtree.learners.pht.settings import PRESETS
 from stormtree.trees.tree import NONE
 from support import mixed_table
@@ -39,15 +40,15 @@ settings = st.builds(
 
 
 def stream(seed, rows=4_000):
-    """Codes and classes that keep appearing, gaps, a flag that turns numeric, and two drifts."""
-    chance, age = np.random.default_rng(seed), np.arange(rows)
-    values = chance.random((5, rows))
+    """New codes and classes, missing values, a 0/1 column that turns numeric, and two drifts."""
+    rng, age = np.random.default_rng(seed), np.arange(rows)
+    values = rng.random((5, rows))
     values[1], values[3] = (values[1] * 4).astype(int), (values[3] * (2 + age / 20)).astype(int)
     values[4] = np.where(age < rows / 2, values[4].round(), values[4])
     labels = (values[0] * (2 + age / 500) + values[1] * (age * 3 // rows)).astype(np.int32)
     labels = np.unique(labels, return_inverse=True)[1].astype(np.int32)
-    values[chance.random(values.shape) < 0.05] = np.nan
-    return values, labels, fixed_point(chance.choice([0.1, 1, 2.7], rows))
+    values[rng.random(values.shape) < 0.05] = np.nan
+    return values, labels, fixed_point(rng.choice([0.1, 1, 2.7], rows))
 
 
 def stripes_then_a_threshold(rows, drift_at):
@@ -66,10 +67,10 @@ def test_shards_batches_and_restarts_do_not_change_the_model(chosen, seed, shard
     whole.run(values, labels, weights)
     for rows in np.split(np.arange(len(labels)), sorted(cuts)):
         parts.run(values.take(rows, axis=1), labels[rows], weights[rows])
-        for label in range(parts.grower.state.classes):
+        for label in range(parts.state.classes):
             parts.codebook.encode_label(label)
         parts = Learner.from_parts(unpack(pack(parts.to_parts())), 1 + len(rows) % 4)
-    for label in range(whole.grower.state.classes):
+    for label in range(whole.state.classes):
         whole.codebook.encode_label(label)
     assert parts.fingerprint() == whole.fingerprint()
 
@@ -78,21 +79,21 @@ def test_shards_batches_and_restarts_do_not_change_the_model(chosen, seed, shard
 def test_the_counts_are_exactly_those_of_the_window(chosen, seed):
     learner = learner_for(chosen.changed({"forgetting": "always"}))
     learner.run(*stream(seed))
-    grower, state, (shard,) = learner.grower, learner.grower.state, learner.shards
-    held = grower.window.view()
-    closed = np.arange(len(grower.window)) < len(grower.window) - grower.open_rows
+    state, (shard,) = learner.state, learner.shards
+    window = state.window.view()
+    closed = np.arange(len(state.window)) < len(state.window) - state.open_rows
     for leaf in np.flatnonzero(state.is_leaf()):
-        own = held.leaves[state.nodes["lane"][leaf]] == leaf
-        expected = np.bincount(held.labels[own], held.weights[own], state.classes)
+        own = window.leaves[state.nodes["lane"][leaf]] == leaf
+        expected = np.bincount(window.labels[own], window.weights[own], state.classes)
         assert (state.tree.counts[leaf] == expected).all()
         if (slot := state.nodes["slot"][leaf]) == NONE:
             continue
-        for feature, column in enumerate(held.values[:, own & closed]):
-            arrays = shard.attribute(feature)
+        for feature, column in enumerate(window.values[:, own & closed]):
+            arrays = shard.attributes()[feature]
             bins = np.searchsorted(arrays["edges"][slot], column) if "edges" in arrays else column
             bins = np.where(np.isnan(column), 0, bins + 1).astype(int)
             expected = np.zeros_like(arrays["counts"][slot])
-            np.add.at(expected, (bins, held.labels[own & closed]), held.weights[own & closed])
+            np.add.at(expected, (bins, window.labels[own & closed]), window.weights[own & closed])
             assert (arrays["counts"][slot] == expected).all()
 
 
@@ -102,7 +103,7 @@ def test_a_forgotten_window_leaves_no_count_behind():
         X, y, sample_weight=X["noise"].abs().fillna(1)
     )
     model.partial_fit(X, ["later"] * 5_000).partial_fit(X, ["later"] * 5_000)
-    state, (shard,) = model._model.grower.state, model._model.shards
+    state, (shard,) = model._model.state, model._model.shards
     slots = state.nodes["slot"][state.nodes["slot"] != NONE]
     assert len(slots)
     assert not state.tree.counts[state.is_leaf(), :2].any()
@@ -113,7 +114,7 @@ def test_drift_shrinks_the_window_and_an_alternate_takes_over():
     X, y = stripes_then_a_threshold(60_000, 50_000)
     model = PHTClassifier(leaves="majority")
     guesses = model.test_then_train(X, y)
-    summary = model._model.trainer.summary()
+    summary = model._model.summary()
     # At the alarm the window keeps a twentieth of its size; 9,000 rows follow.
     assert (summary["drifts"], summary["window"]) == (1, 10_000 + 9_000)
     assert summary["swaps"] >= 1
@@ -137,10 +138,10 @@ def test_the_validity_check_replaces_an_outdated_split():
 
 @pytest.mark.parametrize("noise", [0.001, 0.1, 0.5])
 def test_a_stationary_stream_raises_no_alarm(noise):
-    chance = np.random.default_rng(7)
-    X = chance.random((2_000_000, 3))
-    y = (X[:, 0] + X[:, 1] > 0.8) ^ (chance.random(len(X)) < noise)
-    assert PHTClassifier().fit(X, y)._model.trainer.summary()["drifts"] == 0
+    rng = np.random.default_rng(7)
+    X = rng.random((2_000_000, 3))
+    y = (X[:, 0] + X[:, 1] > 0.8) ^ (rng.random(len(X)) < noise)
+    assert PHTClassifier().fit(X, y)._model.summary()["drifts"] == 0
 
 
 def test_the_papers_split_has_a_branch_for_each_value():
@@ -150,12 +151,12 @@ def test_the_papers_split_has_a_branch_for_each_value():
 
 
 def test_a_tree_that_has_not_split_says_why():
-    chance = np.random.default_rng(0)
-    X = chance.random((10_000, 1)).repeat(2, axis=1)
+    rng = np.random.default_rng(0)
+    X = rng.random((10_000, 1)).repeat(2, axis=1)
     for y, changes, reason in [
         (np.zeros(len(X)), {}, "fewer than two classes"),
         (X[:, 0] > 0.5, {"nmin": 10**6}, "over nmin"),
         (np.arange(len(X)) % 2, {}, "than chance would"),
         (X[:, 0] > 0.5, {"tau": 0}, "does not yet pass the bound"),
     ]:
-        assert reason in PHTClassifier(**changes).fit(X, y)._model.trainer.summary()["unsplit"]
+        assert reason in PHTClassifier(**changes).fit(X, y)._model.summary()["unsplit"]

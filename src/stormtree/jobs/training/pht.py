@@ -1,11 +1,13 @@
-"""P-HT's part in an epoch of training."""
+"""P-HT on a cluster: what PHTBolt runs, and the shard that each ParallelBolt holds."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from stormtree.base.packing import pack, unpack
-from stormtree.learners.pht.requests import Decisions, Order, Report
+from stormtree.learners.pht.requests import CountRequest, Decisions, Report
+from stormtree.learners.pht.row_loop import Batch
 from stormtree.redis.models import StoredModel
 from stormtree.redis.pht_checkpoints import Checkpoints
 from stormtree.redis.snapshots import Progress
@@ -23,45 +25,35 @@ class PHTTraining(StreamTraining):
 
     @property
     def rows(self) -> int:
-        return self._trainer.grower.rows
+        return self._trainer.state.rows
 
     def retune(self, values: dict[str, Any]) -> None:
-        self._trainer.retune(self._trainer.grower.settings.changed(values))
+        self._trainer.retune(self._trainer.state.settings.changed(values))
 
     def assign_shards(self, assignment: list[list[int]]) -> Steps:
         yield Request(START, [(self.record.get("checkpoint"), share) for share in assignment])
 
     def learn_rows(self, values: np.ndarray, labels: np.ndarray) -> Steps:
-        return relay(self._trainer.learn(values, labels, np.ones(len(labels))), self._count)
+        return relay(self._trainer.learn(Batch(values, labels, np.ones(len(labels)))), self._count)
 
-    def _count(self, order: Order) -> Steps[Decisions]:
-        """Send each shard its columns of the block. Their replies come back merged into one."""
-        grower, self._saved_shards = self._trainer.grower, None
-        block = grower.window.view(len(grower.window) - grower.open_rows)
-        common = pack((order, block.labels, block.weights))
-        request = Request(
-            "count", [(common, block.values[share]) for share in self.assignment if share]
-        )
-        [(report, accepted)] = yield request
+    def _count(self, request: CountRequest) -> Steps[Decisions]:
+        """Send each shard its columns of the block. CheckSplitBolt makes one reply of theirs."""
+        state, self._saved_shards = self._trainer.state, None
+        block = state.window.view(len(state.window) - state.open_rows)
+        common = pack((request, block.labels, block.weights))
+        calls = [(common, block.values[share]) for share in self.assignment if share]
+        [(report, accepted)] = yield Request("count", calls)
         return Decisions(Report(*report), accepted)
 
     def save(self, name: str) -> Steps[Progress]:
-        if self._saved_shards is None:
-            names = [
-                (f"counts:{name}:{number}",)
-                for number, share in enumerate(self.assignment)
-                if share
-            ]
+        if self._saved_shards is None:  # The counts change only when a block closes.
+            names = [(f"counts:{name}:{at}",) for at, share in enumerate(self.assignment) if share]
             [self._saved_shards] = yield Request("save", names)
         trainer, shards = self._trainer, self._saved_shards or []
-        digests = sorted(
-            pair
-            for saved in shards
-            for pair in zip(saved["features"], saved["digests"], strict=True)
-        )
+        digests = (zip(saved["features"], saved["digests"], strict=True) for saved in shards)
         return Progress(
             rows=self.rows,
-            fingerprint=trainer.fingerprint(digest for _, digest in digests),
+            fingerprint=trainer.fingerprint(chain.from_iterable(digests)),
             summary=trainer.summary(),
             checkpoint=self._checkpoints.save_trainer(
                 trainer, shards, self.record.get("checkpoint"), name
@@ -81,14 +73,15 @@ class RemoteShard:
 
     def count(self, common: bytes, values: np.ndarray) -> tuple[Report, Any]:
         fields, labels, weights = unpack(common)
-        order = Order.from_list(fields)
+        request = CountRequest(*fields)
         self._window.append(values, labels, weights)
-        report = self._shard.run(order, self._window)
-        self._window.drop(order.forget)
-        return report, order.bound
+        report = self._shard.run(request, self._window)
+        self._window.drop(request.forget)
+        return report, request.bound
 
     def save(self, name: str) -> dict[str, Any]:
         return self._checkpoints.save_shard(self._shard, name)
 
     def facts(self) -> dict[str, Any]:
-        return {"attributes": self._names, "count_bytes": self._shard.nbytes}
+        counts = self._shard.counts
+        return {"attributes": self._names, "count_bytes": counts.table.nbytes + counts.edges.nbytes}

@@ -1,16 +1,16 @@
-"""Alternate subtrees: started where the tree looks outdated, then tested against it."""
+"""Alternate subtrees, which grow where the tree looks outdated and replace it if they win."""
 
 import math
 from collections.abc import Iterable
 
 import numpy as np
 
-from stormtree.trees.drift import EVIDENCE
+from stormtree.base.jit import kernel
+from stormtree.trees.drift import EVIDENCE, evidence_of_rise
 from stormtree.trees.tree import NONE, ROOT, walk
 
 from .arrays import ALTERNATE, MAIN
-from .tree_state import TreeState
-from .window import Window
+from .tree_state import PER_NODE, TreeState
 
 # An alternate that a validity check starts is filled from this many of the newest rows.
 FIRST_ROWS = 4_000
@@ -18,10 +18,25 @@ FIRST_ROWS = 4_000
 _CONFIDENCE, _EARLY_CONFIDENCE = 2.5, 3.0
 
 
-def can_start(state: TreeState) -> np.ndarray:
-    nodes = state.nodes
-    inner = (state.tree.tests["feature"] != NONE) & (nodes["joint"] == 0)
-    return inner & (nodes["lane"] == MAIN) & (nodes["rival"] == NONE)
+@kernel
+def sum_errors(nodes: np.ndarray, checkinterval: int) -> np.ndarray:
+    """Pass the block's rows and errors up the tree, and return each node's evidence of drift."""
+    evidence = np.zeros(len(nodes))
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        block, newer, older = node["block"], node["newer"], node["older"]
+        node["seen"] += block[0]
+        for part in range(2):
+            if node["parent"] != NONE:
+                nodes[node["parent"]]["block"][part] += block[part]
+            newer[part] += block[part]
+            block[part] = 0
+        if newer[0] >= min(checkinterval, 100 + older[0] // 4):
+            evidence[index] = evidence_of_rise(older[0], older[1], newer[0], newer[1])
+            for part in range(2):
+                older[part] += newer[part] - older[part] // 16
+                newer[part] = 0
+    return evidence
 
 
 def failing(evidence: np.ndarray) -> np.ndarray:
@@ -31,87 +46,75 @@ def failing(evidence: np.ndarray) -> np.ndarray:
     return nodes[np.argsort(-evidence[nodes], kind="stable")]
 
 
-def start(state: TreeState, window: Window, nodes: Iterable[int], rows: int, most: int) -> None:
-    """Start alternates, filled from the newest `rows` rows, in a tree of under `most` nodes."""
-    for node in nodes:
-        if state.size < most and can_start(state)[node]:
-            _start(state, window, node, rows)
+def can_start(state: TreeState) -> np.ndarray:
+    nodes = state.nodes
+    inner = (state.tree.tests["feature"] != NONE) & (nodes["joint"] == 0)
+    return inner & (nodes["lane"] == MAIN) & (nodes["rival"] == NONE)
 
 
-def drop(state: TreeState, node: int) -> None:
-    state.nodes["alternate"][node] = NONE
-    state.survey()
+def start(state: TreeState, nodes: Iterable[int], rows: int, max_nodes: int) -> None:
+    """Start an alternate at each node that can have one, filled from the newest `rows` rows."""
+    rows = rows if state.settings.refill == "on" else 0
+    for node in nodes if state.settings.alternates == "on" else ():
+        if state.size >= max_nodes or not can_start(state)[node]:
+            continue
+        (root,) = state.add_leaves(np.array([node]))
+        below = np.zeros(state.size + 1, bool)
+        below[walk(state.tree.tests, node)] = True
+        _, labels, weights, leaves = state.window.view(max(len(state.window) - rows, 0))
+        own = np.flatnonzero(below[leaves[MAIN]])
+        leaves[ALTERNATE, own] = state.nodes["alternate"][node] = root
+        state.tree.counts[root] = np.bincount(labels[own], weights[own], state.classes)
+        state.nodes["rows"][root] = state.nodes["seen"][root] = len(own)
+        state.nodes["best_lead"][root] = -1
+        state.link()
 
 
-def _start(state: TreeState, window: Window, node: int, rows: int) -> None:
-    (top,) = state.sprout(np.array([node]))
-    below = np.zeros(state.size + 1, bool)
-    below[walk(state.tree.tests, node)] = True
-    newest = window.view(max(len(window) - rows, 0))
-    own = np.flatnonzero(below[newest.leaves[MAIN]])
-    newest.leaves[ALTERNATE, own] = top
-    state.tree.counts[top] = np.bincount(newest.labels[own], newest.weights[own], state.classes)
-    state.nodes["rows"][top] = state.nodes["seen"][top] = len(own)
-    state.nodes["best_lead"][top] = -1
-    state.nodes["alternate"][node] = top
-    state.survey()
+def compare(state: TreeState) -> list[dict[str, int]]:
+    """Let alternates that have proved better take over, and return the facts of each swap.
 
-
-def judge(
-    state: TreeState, window: Window, testsamples: int, weighted: bool
-) -> list[dict[str, int]]:
-    """Let alternates that have proved better take over. Returns the facts of each such swap.
-
-    One that has stopped gaining is dropped, unless it is as good as the subtree in use and smaller.
-    Under class weights few rows are tested, so a trial ends early once its outcome is plain.
+    One that has stopped gaining is dropped, unless it is as good as the main subtree and smaller.
+    Under class weights few rows are tested, so a test ends early once its outcome is clear.
     """
-    nodes, swaps = state.nodes, []
-    forks = np.flatnonzero(nodes["alternate"] != NONE)
-    tops = nodes["alternate"][forks]
-    due = nodes["tested"][tops] >= testsamples
-    if weighted:
-        won, lost = nodes["wins"][tops], nodes["losses"][tops]
+    nodes, tests, testsamples = state.nodes, state.tree.tests, state.settings.testsamples
+    owners, swaps = np.flatnonzero(nodes["alternate"] != NONE), []
+    roots = nodes["alternate"][owners]
+    due = nodes["tested"][roots] >= testsamples
+    if len(state.class_weights):
+        won, lost = nodes["wins"][roots], nodes["losses"][roots]
         due |= abs(won - lost) > _EARLY_CONFIDENCE * np.sqrt(won + lost)
-    forks = forks[due]
-    for fork in forks:
-        top = nodes[nodes["alternate"][fork]]
-        wins, losses = int(top["wins"]), int(top["losses"])
-        lead = (wins - losses) / top["tested"]
-        top["tested"] = top["wins"] = top["losses"] = 0
+    for node, root in zip(owners[due], roots[due], strict=True):
+        trial = nodes[root]
+        wins, losses = int(trial["wins"]), int(trial["losses"])
+        lead = (wins - losses) / trial["tested"]
+        trial["tested"] = trial["wins"] = trial["losses"] = 0
         if wins - losses > _CONFIDENCE * math.sqrt(wins + losses):
-            swaps.append(_take_over(state, window, fork))
-        elif lead > top["best_lead"]:
-            top["best_lead"], top["best_at"] = lead, top["seen"]
-        elif top["seen"] > 2 * top["best_at"] + 2 * testsamples:
-            tests = state.tree.tests
-            simpler = len(walk(tests, nodes["alternate"][fork])) < len(walk(tests, fork))
-            if simpler and lead >= 0:
-                swaps.append(_take_over(state, window, fork))
-            nodes["alternate"][fork] = NONE
-    if len(forks):
-        state.survey()
+            swaps.append(_swap(state, node, root))
+        elif lead > trial["best_lead"]:
+            trial["best_lead"], trial["best_at"] = lead, trial["seen"]
+        elif trial["seen"] > 2 * trial["best_at"] + 2 * testsamples:
+            if lead >= 0 and len(walk(tests, root)) < len(walk(tests, node)):
+                swaps.append(_swap(state, node, root))
+            nodes["alternate"][node] = NONE
+    if due.any():
+        state.link()
     return swaps
 
 
-def _take_over(state: TreeState, window: Window, fork: int) -> dict[str, int]:
-    top = state.nodes["alternate"][fork]
-    renamed = np.full(state.size + 1, NONE, np.int32)
-    subtree = walk(state.tree.tests, top)
-    renamed[subtree], renamed[top] = subtree, fork
-    leaves = window.view().leaves
-    promoted = renamed[leaves[ALTERNATE]]
+def _swap(state: TreeState, node: int, root: int) -> dict[str, int]:
+    """Copy an alternate's root over the node, so that its parent need not change."""
+    tests, clock, leaves = state.tree.tests, state.clock, state.window.view().leaves
+    subtree, new_ids = walk(tests, root), np.full(state.size + 1, NONE, np.int32)
+    new_ids[subtree], new_ids[root] = subtree, node
+    promoted = new_ids[leaves[ALTERNATE]]
     own = promoted != NONE
     leaves[MAIN, own], leaves[ALTERNATE, own] = promoted[own], NONE
-    clock = state.clock
-    if fork == ROOT:
+    if node == ROOT:
         clock["idle_drifts"] = 0
-        clock["calm_since"] = max(clock["calm_since"], clock["rows"] - state.nodes["seen"][top])
-    swap = {
-        "depth": int(state.nodes["depth"][fork]),
-        "feature": int(state.tree.tests["feature"][fork]),
-        "before": len(walk(state.tree.tests, fork)) // 2 + 1,
-        "after": len(subtree) // 2 + 1,
-    }
-    state.copy_node(top, fork)
+        clock["calm_since"] = max(clock["calm_since"], clock["rows"] - state.nodes["seen"][root])
+    facts = {"depth": int(state.nodes["depth"][node]), "feature": int(tests["feature"][node])}
+    facts |= {"before": len(walk(tests, node)) // 2 + 1, "after": len(subtree) // 2 + 1}
+    for name, lead in PER_NODE.items():
+        state.arrays[name][lead + node] = state.arrays[name][lead + root]
     clock["swaps"] += 1
-    return swap
+    return facts

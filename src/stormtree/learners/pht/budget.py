@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from stormtree.trees.binning import EDGES
 
-from .settings import Settings
 from .tree_state import TreeState
 from .window import row_bytes
 
@@ -18,8 +17,9 @@ class Budget(NamedTuple):
     nodes: int
 
 
-def budget_for(settings: Settings, state: TreeState) -> Budget:
-    cap, bins, numeric = settings.memory * 2**20, state.bins, len(state.linear.numeric)
+def budget_for(state: TreeState) -> Budget:
+    settings, bins, numeric = state.settings, state.bins, len(state.linear.numeric)
+    cap = settings.memory * 2**20
     slot_bytes = 8 * (int(bins.sum()) * max(state.classes, 1) + numeric * EDGES)
     return Budget(
         window=min(settings.windowsize, max(int(cap * _WINDOW_SHARE / row_bytes(len(bins))), 10)),

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from stormtree.base.packing import pack, unpack
+from stormtree.data.codebook import Codebook
 from stormtree.data.rows import Rows, fixed_point
 from stormtree.data.schema import CATEGORICAL, Schema
 from stormtree.learners.driver import drive
@@ -16,10 +16,10 @@ from stormtree.trees.predictor import Predictor
 from stormtree.trees.tree import NONE
 
 from .checks import check_attributes
-from .decide import decide, merge
-from .grower import NO_GUESSES, NO_SHARES
-from .requests import Decisions, Order
+from .hoeffding import decide, merge
+from .requests import CountRequest, Decisions
 from .row_by_row import RowByRow
+from .row_loop import NO_GUESSES, NO_SHARES, Batch
 from .settings import Settings
 from .shard import Shard
 from .trainer import Trainer
@@ -28,20 +28,20 @@ from .trainer import Trainer
 class Learner:
     def __init__(self, trainer: Trainer, threads: int = 1) -> None:
         self.trainer, self.threads = trainer, threads
-        self.grower, self.codebook = trainer.grower, trainer.codebook
-        self._deal()
+        self.grower, self.state, self.codebook = trainer.grower, trainer.state, trainer.codebook
+        self._make_shards()
 
     @classmethod
     def new(cls, schema: Schema, settings: Settings, threads: int = 1) -> Learner:
-        return cls(Trainer(schema, settings), threads)
+        return cls(Trainer(Codebook(schema), settings), threads)
 
     @property
     def settings(self) -> Settings:
-        return self.grower.settings
+        return self.state.settings
 
     @property
     def rows(self) -> int:
-        return self.grower.rows
+        return self.state.rows
 
     def learn(self, rows: Rows, weights: np.ndarray | None = None) -> None:
         values, labels = self.codebook.encode_to_learn(rows)
@@ -58,17 +58,16 @@ class Learner:
     ) -> None:
         weights = np.ones(len(labels)) if weights is None else weights
         shares = NO_SHARES if shares is None else shares
-        drive(self.trainer.learn(values, labels, weights, guesses, delay, shares), self._decide)
+        batch = Batch(values, labels, weights, guesses, delay, shares)
+        drive(self.trainer.learn(batch), self._count)
 
     def guess(self, values: np.ndarray) -> np.ndarray:
-        """Class codes by the model as it stands; NONE if it knows no class."""
-        if not self.grower.state.classes:
+        if not self.state.classes:
             return np.full(values.shape[1], NONE, np.int32)
         return self.answer(values).argmax(axis=1).astype(np.int32)
 
     def answer(self, values: np.ndarray) -> np.ndarray:
-        state = self.grower.state
-        return Predictor(self.codebook, state.tree, state.linear).answer_values(values)[0]
+        return Predictor(self.codebook, self.state.tree, self.state.linear).answer_values(values)[0]
 
     def predictor(self) -> Predictor:
         return self.trainer.predictor()
@@ -81,7 +80,7 @@ class Learner:
         self.trainer.retune(settings)
         for name, value in self.settings.to_json().items():
             if value != before[name]:
-                self.grower.note("retuning", setting=name, value=value)
+                self.grower.add_event("retuning", setting=name, value=value)
 
     def events(self) -> list[dict[str, Any]]:
         return self.trainer.events()
@@ -93,49 +92,45 @@ class Learner:
         added = schema.kinds[len(self.codebook.schema.kinds) :]
         self.codebook.widen(schema)
         for kind in added:
-            self.grower.add_feature(kind == CATEGORICAL)
+            self.state.add_feature(kind == CATEGORICAL)
         if added:
-            self._deal()
+            self._make_shards()
 
     def fingerprint(self) -> str:
-        return self.trainer.fingerprint(shard.digest(own) for shard, own in self._places())
+        return self.trainer.fingerprint(pair for shard in self.shards for pair in shard.digests())
 
     def to_parts(self) -> dict[str, Any]:
-        window = self.grower.window
+        window = self.state.window
+        attributes = dict(pair for shard in self.shards for pair in shard.attributes().items())
         return {
             "trainer": self.trainer.to_parts(),
             "segments": [window.segment(0, len(window))],
-            "attributes": [shard.attribute(own) for shard, own in self._places()],
+            "attributes": [attributes[feature] for feature in sorted(attributes)],
         }
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, Any], threads: int = 1) -> Learner:
         learner = cls(Trainer.from_parts(parts["trainer"], parts["segments"]), threads)
-        state = learner.grower.state
-        check_attributes(state, range(len(state.bins)), parts["attributes"])
+        attributes = dict(zip(range(len(learner.state.bins)), parts["attributes"], strict=True))
+        check_attributes(learner.state, attributes)
         for shard in learner.shards:
-            shard.restore([parts["attributes"][feature] for feature in shard.counts.features])
+            shard.restore(attributes)
         return learner
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The arrays are views of each other, which pickling one by one would undo.
         return _unpickle, (pack(self.to_parts()), self.threads)
 
-    def _deal(self) -> None:
+    def _make_shards(self) -> None:
         schema = self.codebook.schema
-        hands = assign(range(len(schema.features)), self.threads)
-        self.shards = [Shard(features, schema.categorical) for features in hands]
-        self._pool = ThreadPoolExecutor(len(hands)) if len(hands) > 1 else None
+        shares = assign(range(len(schema.features)), self.threads)
+        self.shards = [Shard(features, schema.categorical) for features in shares]
+        self._pool = ThreadPoolExecutor(len(shares)) if len(shares) > 1 else None
 
-    def _places(self) -> list[tuple[Shard, int]]:
-        """For each attribute in turn, its shard and its place there."""
-        places = map(divmod, range(len(self.grower.state.bins)), repeat(len(self.shards)))
-        return [(self.shards[shard], own) for own, shard in places]
-
-    def _decide(self, order: Order) -> Decisions:
+    def _count(self, request: CountRequest) -> Decisions:
         each = self._pool.map if self._pool else map
-        reports = list(each(lambda shard: shard.run(order, self.grower.window), self.shards))
-        return decide(merge(reports), order.bound)
+        reports = list(each(lambda shard: shard.run(request, self.state.window), self.shards))
+        return decide(merge(reports), request.bound)
 
 
 def _unpickle(packed: bytes, threads: int) -> Learner:

@@ -5,141 +5,133 @@ import numpy as np
 from stormtree.trees.tree import NONE
 
 from . import alternates
-from .requests import ADD, BUILD, JOB, SCRATCH_SLOT, SUBTRACT
-from .settings import Settings
-from .structure import newest_rows_under, rows_at
+from .arrays import MAIN
+from .requests import ADD, BUILD, SUBTRACT, UPDATE, CountRequest
 from .tree_state import TreeState
-from .weighting import effective_rows, stretch
-from .window import Window
+from .weighting import effective_rows
+from .window import newest_rows_under
 
-MAX_DEPTH = 60
-# An inner node's split is checked on at most this many of its newest rows.
-_CHECKED_ROWS = 2_000
-# A leaf's counts by attribute start from at most this many of its newest rows.
+_MAX_DEPTH = 60
+# A node that is counted afresh starts from at most this many of its newest rows.
 _FIRST_ROWS = 2_000
+# This slot holds an inner node's counts while its split is checked. Leaves have the others.
+_SCRATCH_SLOT = 0
 
 
 class Plan:
-    """Collects an order's jobs. `reported` lists the nodes in the order of their findings."""
+    """Builds a request. `reported` lists the nodes in the order that the report will have."""
 
-    def __init__(
-        self, state: TreeState, window: Window, settings: Settings, class_weights: np.ndarray
-    ) -> None:
-        self._class_weights = class_weights
-        self.state, self.window, self.settings = state, window, settings
-        self._jobs = [np.zeros(0, JOB)]
-        self._rows = [np.zeros(0, np.int32)]
+    def __init__(self, state: TreeState, forget: int) -> None:
+        self._state, self._forget = state, forget
+        self._updates, self._rows = [np.zeros(0, UPDATE)], [np.zeros(0, np.int32)]
         self.reported = np.zeros(0, np.int32)
 
-    def work(self) -> tuple[np.ndarray, np.ndarray]:
-        """The order's jobs and rows."""
-        # numpy is slow to concatenate records.
-        jobs = np.frombuffer(bytearray().join(part.data for part in self._jobs), JOB)
-        return jobs, np.concatenate(self._rows)
+    def request(self) -> CountRequest:
+        state = self._state
+        # Joining bytes is faster than numpy's concatenation of records.
+        updates = np.frombuffer(bytearray().join(part.data for part in self._updates), UPDATE)
+        sizes = state.bins, state.classes, int(state.clock["slots"]), len(self.reported)
+        rows, branching = np.concatenate(self._rows), state.settings.branching
+        return CountRequest(updates, rows, *sizes, branching, self._forget, state.bound)
 
-    def update_leaves(self, block: int, forget: int, most_slots: int) -> None:
-        """Count the newest `block` rows, subtract the oldest `forget` if that is the setting,
-        and report on the leaves that are due."""
-        nodes, size = self.state.nodes, len(self.window)
-        subtract = self.settings.forgetting == "always" and forget > 0
-        due = self._due_leaves()
-        unbuilt = self._give_slots(np.flatnonzero(due & (nodes["slot"] == NONE)), most_slots)
-        counting = nodes["slot"] != NONE
-        counting[unbuilt] = False
-        built = np.flatnonzero(counting).astype(np.int32)
-        if subtract:
-            self._leaf_jobs(SUBTRACT, built, 0, forget, size)
-        self._report(self._leaf_jobs(ADD, built, size - block, size, size), built, due[built])
-        # Rows that will be subtracted later must all be counted.
-        most = (
-            size
-            if self.settings.forgetting == "always"
-            else _FIRST_ROWS * stretch(self._class_weights)
+    def update_leaves(self, max_slots: int) -> None:
+        """Count the block's rows, subtract those that leave, and report on leaves that are due."""
+        state, forget = self._state, self._forget
+        nodes, size, subtracts = (
+            state.nodes,
+            len(state.window),
+            state.settings.forgetting == "always",
         )
-        jobs = self._leaf_jobs(BUILD, unbuilt, forget, size, most)
-        nodes["rows"][unbuilt] = jobs["stop"] - jobs["start"]
-        self._report(jobs, unbuilt, np.ones(len(unbuilt), bool))
+        due = self._due_leaves()
+        new = self._give_slots(np.flatnonzero(due & (nodes["slot"] == NONE)), max_slots)
+        counting = nodes["slot"] != NONE
+        counting[new] = False
+        old = np.flatnonzero(counting).astype(np.int32)
+        if subtracts and forget:
+            self._update(SUBTRACT, old, 0, forget, size)
+        self._report(self._update(ADD, old, size - state.open_rows, size, size), old, due[old])
+        # Rows that will be subtracted later must all be counted.
+        limit = size if subtracts else _FIRST_ROWS * state.weight_ratio
+        updates = self._update(BUILD, new, forget, size, limit)
+        nodes["rows"][new] = updates["stop"] - updates["start"]
+        self._report(updates, new, np.ones(len(new), bool))
 
     def check_inner_nodes(self) -> None:
-        nodes = self.state.nodes
-        wait = self.settings.nmin * 5
-        if self.settings.detection == "on":  # Errors reveal drift, so an old split can wait.
+        """CVFDT's validity check. Inner nodes keep no counts, so their rows are counted again."""
+        state, nodes, window = self._state, self._state.nodes, self._state.window.view()
+        wait = state.settings.nmin * 5
+        if state.settings.detection == "on":  # Errors reveal drift, so an old split can wait.
             wait = np.maximum(wait, nodes["tried_at"] * 2)
-        due = alternates.can_start(self.state) & (nodes["seen"] - nodes["tried_at"] >= wait)
+        due = alternates.can_start(state) & (nodes["seen"] - nodes["tried_at"] >= wait)
         inner = np.flatnonzero(due).astype(np.int32)
-        rows, ends = newest_rows_under(self.window.view().leaves[0], inner, nodes, _CHECKED_ROWS)
-        jobs = self._add(BUILD, rows, ends)
-        jobs["slot"], jobs["incumbent"] = SCRATCH_SLOT, self.state.tree.tests["feature"][inner]
-        self._report(jobs, inner, np.ones(len(inner), bool))
-        jobs["counted"] = jobs["stop"] - jobs["start"]
-        if len(self._class_weights):
-            held, counts = self.window.view(), np.zeros((len(inner), self.state.classes))
-            owners = np.repeat(np.arange(len(inner)), jobs["counted"])
-            np.add.at(counts, (owners, held.labels[rows]), held.weights[rows])
-            jobs["counted"] = effective_rows(jobs["counted"], counts, self._class_weights)
+        rows, ends = newest_rows_under(window.leaves[MAIN], inner, nodes, _FIRST_ROWS)
+        updates = self._add(BUILD, rows, ends)
+        updates["slot"], updates["current"] = _SCRATCH_SLOT, state.tree.tests["feature"][inner]
+        self._report(updates, inner, np.ones(len(inner), bool))
+        updates["n"] = updates["stop"] - updates["start"]
+        if len(state.class_weights):
+            counts = np.zeros((len(inner), state.classes))
+            owners = np.repeat(np.arange(len(inner)), updates["n"])
+            np.add.at(counts, (owners, window.labels[rows]), window.weights[rows])
+            updates["n"] = effective_rows(updates["n"], counts, state.class_weights)
 
     def _due_leaves(self) -> np.ndarray:
-        nodes = self.state.nodes
-        # A fifth more rows seldom changes a verdict, so a large leaf waits for that many.
-        wait = np.maximum(self.settings.nmin, nodes["rows"] // 5)
-        due = self.state.is_leaf() & (nodes["seen"] - nodes["tried_at"] >= wait)
-        due &= nodes["depth"] < MAX_DEPTH
-        due[due] = np.count_nonzero(self.state.tree.counts[due], axis=1) > 1
+        state, nodes = self._state, self._state.nodes
+        # Fewer than a fifth more rows seldom change the outcome, so a large leaf waits longer.
+        wait = np.maximum(state.settings.nmin, nodes["rows"] // 5)
+        due = state.is_leaf() & (nodes["seen"] - nodes["tried_at"] >= wait)
+        due &= nodes["depth"] < _MAX_DEPTH
+        due[due] = np.count_nonzero(state.tree.counts[due], axis=1) > 1
         return due
 
-    def _give_slots(self, leaves: np.ndarray, most: int) -> np.ndarray:
+    def _give_slots(self, leaves: np.ndarray, limit: int) -> np.ndarray:
         """Give leaves a slot each. If there are too few, the leaves that err most get them."""
-        nodes = self.state.nodes
+        nodes, clock = self._state.nodes, self._state.clock
         slots = nodes["slot"]
-        slots[slots >= most] = NONE
+        slots[slots >= limit] = NONE
         holders = np.flatnonzero(slots != NONE)
-        if len(holders) + len(leaves) >= most:
-            rivals = np.concatenate([holders, leaves])
-            counts = self.state.tree.counts[rivals]
-            promise = counts.sum(axis=1) - counts.max(axis=1)
-            promise[: len(holders)] *= 2  # Counting a leaf again has its price.
-            ranked = np.argsort(-promise, kind="stable")
-            losers = rivals[ranked[most - 1 :]]
+        if len(holders) + len(leaves) >= limit:
+            candidates = np.concatenate([holders, leaves])
+            counts = self._state.tree.counts[candidates]
+            errors = counts.sum(axis=1) - counts.max(axis=1)
+            errors[: len(holders)] *= 2  # Holders are favoured, since counting again takes time.
+            losers = candidates[np.argsort(-errors, kind="stable")[limit - 1 :]]
             slots[losers] = NONE
             nodes["tried_at"][losers] = nodes["seen"][losers]
             leaves = np.setdiff1d(leaves, losers)
-        free = np.ones(min(most, self.state.clock["slots"] + len(leaves) + 1) + 1, bool)
-        free[slots] = free[SCRATCH_SLOT] = False
+        free = np.ones(min(limit, clock["slots"] + len(leaves) + 1) + 1, bool)
+        free[slots] = free[_SCRATCH_SLOT] = False
         slots[leaves] = np.flatnonzero(free)[: len(leaves)]
-        clock, highest = self.state.clock, max(slots.max(), SCRATCH_SLOT)
-        if highest >= clock["slots"]:  # Shards copy their counts to grow, so grow in strides.
-            clock["slots"] = highest * 3 // 2 + 8
-        clock["slots"] = min(clock["slots"], most)
+        if (highest := max(slots.max(), _SCRATCH_SLOT)) >= clock["slots"]:
+            clock["slots"] = (
+                highest * 3 // 2 + 8
+            )  # Shards copy their counts to grow, so do it seldom.
+        clock["slots"] = min(clock["slots"], limit)
         return leaves.astype(np.int32)
 
-    def _leaf_jobs(
-        self, action: int, leaves: np.ndarray, start: int, stop: int, most: int
+    def _update(
+        self, action: int, leaves: np.ndarray, start: int, stop: int, limit: int
     ) -> np.ndarray:
-        nodes, head = self.state.nodes, self.window.head
-        rows, ends = rows_at(
-            self.window.held.leaves, head + start, head + stop, leaves, nodes, most
-        )
-        jobs = self._add(action, rows + np.int32(start), ends)
-        jobs["slot"] = nodes["slot"][leaves]
-        return jobs
+        updates = self._add(action, *self._state.rows_at(leaves, start, stop, limit))
+        updates["slot"] = self._state.nodes["slot"][leaves]
+        return updates
 
     def _add(self, action: int, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        jobs = np.zeros(len(ends), JOB)
-        jobs["action"], jobs["report"], jobs["incumbent"] = action, NONE, NONE
-        jobs["start"][1:], jobs["stop"] = ends[:-1], ends
+        updates = np.zeros(len(ends), UPDATE)
+        updates["action"], updates["report"], updates["current"] = action, NONE, NONE
         earlier = sum(map(len, self._rows))
-        jobs["start"] += earlier
-        jobs["stop"] += earlier
-        self._jobs.append(jobs)
+        updates["stop"], updates["start"] = ends + earlier, earlier
+        updates["start"][1:] += ends[:-1]
+        self._updates.append(updates)
         self._rows.append(rows)
-        return jobs
+        return updates
 
-    def _report(self, jobs: np.ndarray, owners: np.ndarray, wanted: np.ndarray) -> None:
-        nodes, owners = self.state.nodes, owners[wanted]
-        jobs["report"][wanted] = len(self.reported) + np.arange(len(owners))
-        rows = nodes["rows"][owners]
-        if len(self._class_weights):
-            rows = effective_rows(rows, self.state.tree.counts[owners], self._class_weights)
-        jobs["counted"][wanted] = rows
+    def _report(self, updates: np.ndarray, owners: np.ndarray, wanted: np.ndarray) -> None:
+        state, nodes, owners = self._state, self._state.nodes, owners[wanted]
+        updates["report"][wanted] = len(self.reported) + np.arange(len(owners))
+        n = nodes["rows"][owners]
+        if len(state.class_weights):
+            n = effective_rows(n, state.tree.counts[owners], state.class_weights)
+        updates["n"][wanted] = n
         nodes["tried_at"][owners] = nodes["seen"][owners]
         self.reported = np.concatenate([self.reported, owners])

@@ -1,4 +1,4 @@
-"""The grower with its codebook: all of a P-HT model but the shards, and how it is stored."""
+"""All of a P-HT model except for the shards: how it is described, and how it is stored."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,45 +9,45 @@ import orjson
 from stormtree.base.packing import digest
 from stormtree.data.class_weights import unseen_classes, weights_by_class
 from stormtree.data.codebook import Codebook
-from stormtree.data.schema import Schema
 from stormtree.trees.predictor import Predictor
 from stormtree.trees.tree import NONE
 
 from .arrays import MAIN
 from .checks import check_arrays, check_window
-from .decide import beyond_chance
 from .grower import Grower, Learning
+from .hoeffding import is_significant
+from .row_loop import Batch
 from .settings import Settings
-from .tree_state import TreeState
+from .tree_state import TreeState, new_arrays
 
 
 class Trainer:
-    def __init__(self, schema: Schema, settings: Settings) -> None:
-        self.codebook = Codebook(schema)
-        self.grower = Grower(len(schema.features), schema.categorical, settings)
+    """A grower with the codebook that names its classes and columns. PHTBolt holds one."""
 
-    def learn(self, *arguments: Any) -> Learning:
-        """`Grower.learn`, with a weight for each class that has a code by now."""
-        self._weigh()
-        return self.grower.learn(*arguments)
+    def __init__(self, codebook: Codebook, settings: Settings, arrays: Any = None) -> None:
+        self.state = TreeState(arrays or new_arrays(codebook.schema, settings), settings)
+        self.codebook, self.grower = codebook, Grower(self.state)
+
+    def learn(self, batch: Batch) -> Learning:
+        self._weigh_classes()  # The batch may have brought new ones.
+        return self.grower.learn(batch)
 
     def retune(self, settings: Settings) -> None:
-        self.grower.settings = self.grower.settings.retuned(settings)
-        self._weigh()
+        self.state.settings = self.state.settings.retuned(settings)
+        self._weigh_classes()
 
-    def _weigh(self) -> None:
-        grower = self.grower
-        grower.class_weights = weights_by_class(grower.settings.classweights, self.codebook)
+    def _weigh_classes(self) -> None:
+        self.state.class_weights = weights_by_class(self.state.settings.classweights, self.codebook)
 
     def events(self, after: int = -1) -> list[dict[str, Any]]:
         """What has happened since that many rows were learned, in the user's words."""
         return [
-            {"row": event["row"], "kind": event["kind"], "text": self._words(**event)}
+            {"row": event["row"], "kind": event["kind"], "text": self._describe(**event)}
             for event in self.grower.events
             if event["row"] > after
         ]
 
-    def _words(self, kind: str, **facts: Any) -> str:
+    def _describe(self, kind: str, **facts: Any) -> str:
         if kind == "drift":
             return f"errors have risen since about row {facts['since']:,}"
         if kind == "retuning":
@@ -62,19 +62,19 @@ class Trainer:
         return f"an alternate replaced {place}; its leaves went from {before:,} to {after:,}"
 
     def predictor(self) -> Predictor:
-        state = self.grower.state
-        return Predictor.cut_from(self.codebook, state.tree, state.linear)
+        return Predictor.cut_from(self.codebook, self.state.tree, self.state.linear)
 
-    def fingerprint(self, attribute_digests: Iterable[str]) -> str:
-        """A hash of all that was learned, given `Shard.digest` of each attribute in turn."""
-        codebook, held = self.codebook, self.grower.window.view()
-        text = orjson.dumps([codebook.texts(), codebook.class_keys(), list(attribute_digests)])
-        arrays = [array for _, array in sorted(self.grower.state.arrays.items())]
-        window = [*held.values, held.labels, held.weights, *held.leaves]
+    def fingerprint(self, digests: Iterable[tuple[int, str]]) -> str:
+        """A hash of all that was learned, given the `digests` of all shards."""
+        codebook, rows = self.codebook, self.state.window.view()
+        counts = [hashed for _, hashed in sorted(digests)]
+        text = orjson.dumps([codebook.texts(), codebook.class_keys(), counts])
+        arrays = [array for _, array in sorted(self.state.arrays.items())]
+        window = [*rows.values, rows.labels, rows.weights, *rows.leaves]
         return digest([np.frombuffer(text, np.uint8), *arrays, *window])
 
     def summary(self) -> dict[str, Any]:
-        state, rows = self.grower.state, self.grower.rows
+        state, rows = self.state, self.state.rows
         clock, in_use = state.clock, state.nodes["lane"] == MAIN
         summary = {
             "accuracy": int(clock["hits"]) / rows if rows else None,
@@ -82,23 +82,21 @@ class Trainer:
             "leaves": int(np.count_nonzero(state.is_leaf() & in_use)),
             "depth": int(state.nodes["depth"][in_use].max()),
             "alternates": int(np.count_nonzero(state.nodes["alternate"] != NONE)),
-            "window": len(self.grower.window),
+            "window": len(state.window),
             "drifts": int(clock["drifts"]),
             "swaps": int(clock["swaps"]),
-            **unseen_classes(self.grower.settings.classweights, self.codebook),
+            **unseen_classes(state.settings.classweights, self.codebook),
         }
         return summary | ({"unsplit": self._why_unsplit()} if summary["leaves"] == 1 else {})
 
     def _why_unsplit(self) -> str:
-        state = self.grower.state
+        state = self.state
         best, runner_up = state.clock["root_merits"]
         if np.count_nonzero(state.tree.counts[0]) < 2:
             return "fewer than two classes have been seen"
         if not state.nodes["tried_at"][0]:
-            return (
-                f"no split is tried until there are over nmin ({self.grower.settings.nmin:,}) rows"
-            )
-        if not beyond_chance(best, state.nodes["rows"][0], state.classes, self.grower.bound):
+            return f"no split is tried until there are over nmin ({state.settings.nmin:,}) rows"
+        if not is_significant(best, state.nodes["rows"][0], state.classes, state.bound):
             return "no column says more about the class than chance would"
         return (
             f"the two best columns gain {best:.2g} and {runner_up:.2g} bits, which does not yet "
@@ -109,9 +107,9 @@ class Trainer:
         """All but the window's rows, which are stored apart since they never change."""
         return {
             "codebook": self.codebook.to_json(),
-            "settings": self.grower.settings.to_json(),
-            "arrays": self.grower.state.arrays,
-            "leaves": self.grower.window.view().leaves,
+            "settings": self.state.settings.to_json(),
+            "arrays": self.state.arrays,
+            "leaves": self.state.window.view().leaves,
             "events": list(self.grower.events),
         }
 
@@ -119,16 +117,14 @@ class Trainer:
     def from_parts(cls, parts: Mapping[str, Any], segments: Iterable[Any]) -> Trainer:
         """`segments` are the window's rows in order, each as `Window.segment` gave them."""
         codebook = Codebook.from_json(parts["codebook"])
-        trainer = cls(codebook.schema, Settings().changed(parts["settings"]))
-        trainer.codebook = codebook
         check_arrays(codebook, parts["arrays"])
-        state = trainer.grower.state = TreeState(parts["arrays"])
-        window = trainer.grower.window
+        trainer = cls(codebook, Settings().changed(parts["settings"]), parts["arrays"])
+        window = trainer.state.window
         for segment in segments:
             window.append(*segment)
         window.drop(max(len(window) - parts["leaves"].shape[1], 0))
         window.view().leaves[:] = parts["leaves"]
-        check_window(state, window)
+        check_window(trainer.state)
         trainer.grower.events.extend(parts["events"])
-        trainer._weigh()
+        trainer._weigh_classes()
         return trainer

@@ -1,4 +1,4 @@
-"""Compile every kernel, or load it from the cache, so that the first row need not wait."""
+"""Compiles every kernel, or loads it from the cache, so that the first row need not wait."""
 
 import numpy as np
 

@@ -1,11 +1,10 @@
 """What class weights do besides scaling the counts.
 
-A few heavy rows must not pass for much evidence. So errors, trials of alternates and the linear
-models take a *sample* of the rows, each with a chance in proportion to its class's weight. That
-weighs the classes as asked, and leaves every test with plain counts, for which its bound holds.
+A few heavy rows must not pass for much evidence. So errors, tests of alternates and the linear
+models see a sample of the rows, drawn in proportion to their classes' weights. Every test then
+works on plain counts, for which its bound holds.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,11 @@ from stormtree.base.jit import inline
 
 
 @inline
-def heaviest(class_weights: np.ndarray, classes: int) -> float:
-    top = 0.0
-    for label in range(min(classes, len(class_weights))):
-        top = max(top, class_weights[label])
-    return top
-
-
-@inline
-def is_sampled(row: int, chance: float) -> Any:
-    """A coin that depends on the row's number alone."""
+def is_sampled(row: int, probability: float) -> Any:
+    """A random draw that depends on the row's number alone."""
     mixed = np.uint64(row + 1) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return (mixed >> np.uint64(11)) * 2.0**-53 < chance
-
-
-def stretch(class_weights: np.ndarray) -> int:
-    """How many times more rows it takes to see enough of the heaviest class."""
-    return math.ceil(class_weights.max() / class_weights.min()) if len(class_weights) else 1
+    return (mixed >> np.uint64(11)) * 2.0**-53 < probability
 
 
 def effective_rows(rows: np.ndarray, counts: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
@@ -45,5 +31,5 @@ def effective_rows(rows: np.ndarray, counts: np.ndarray, class_weights: np.ndarr
         shares = counts / counts.sum(axis=1, keepdims=True)
         others = np.where(counts > 0, 1 - shares, 0)
         noise = (others * weights).sum(axis=1) / others.sum(axis=1)
-        worth = 1 / (shares / weights).sum(axis=1) / noise
-    return np.maximum(np.rint(rows * np.fmin(worth, 1)), 1)
+        ratio = 1 / (shares / weights).sum(axis=1) / noise
+    return np.maximum(np.rint(rows * np.fmin(ratio, 1)), 1)

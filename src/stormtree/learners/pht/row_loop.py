@@ -1,0 +1,187 @@
+"""What happens row by row, inside a block: predict, score, then learn at the leaves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stormtree.base.jit import inline, lean_kernel
+from stormtree.learners.contract import PENDING
+from stormtree.trees.drift import watch
+from stormtree.trees.leaves import (
+    ADJUSTED,
+    BLENDED,
+    OWN,
+    SHARED,
+    TILTED_BLEND,
+    Linear,
+    answer,
+    likeliest,
+    vote,
+)
+from stormtree.trees.recency import adjust, read_tilt, remember, tilt
+from stormtree.trees.tree import NONE, Tree, find_leaf
+
+from .arrays import ALTERNATE, MAIN, Statistics
+from .gradient_steps import descend, descend_effects, update_blend
+from .weighting import is_sampled
+from .window import WindowArrays
+
+_RECENT_ROWS = 5_000
+NO_GUESSES, NO_SHARES = np.zeros(0, np.int32), np.zeros((0, 0))
+
+
+class Batch(NamedTuple):
+    """Rows to learn, and the predictions to make on the way.
+
+    Before each row is learned, the row `delay` places later is predicted, if its guess is PENDING.
+    The probabilities go into `shares`. Only with a delay of 0 do the latest labels adjust them.
+    """
+
+    values: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    guesses: np.ndarray = NO_GUESSES
+    delay: int = 0
+    shares: np.ndarray = NO_SHARES
+
+
+@inline
+def _fits(linear: Linear, values: np.ndarray, label: int, row: int) -> bool:
+    """Do the arrays have room for this row's class and categories?"""
+    fits = label < linear.weights.shape[1]
+    for span in range(len(linear.spans)):
+        fits &= not values[linear.spans[span, 0], row] >= linear.spans[span, 2]
+    return fits
+
+
+@inline
+def _learn_at(
+    tree: Tree,
+    linear: Linear,
+    stats: Statistics,
+    leaf: int,
+    label: int,
+    weight: float,
+    scale: float,
+    sampled: bool,
+    scratch: np.ndarray,
+) -> bool:
+    """Learn a row at the leaf that has just voted on it, and return whether it erred."""
+    node, adaptive = stats.nodes[np.uintp(leaf)], linear.weights.shape[2] > 0
+    wrong = likeliest(scratch, TILTED_BLEND if adaptive else BLENDED, tree.counts.shape[1]) != label
+    wrong &= sampled
+    tree.counts[np.uintp(leaf), np.uintp(label)] += weight
+    node["rows"] += 1
+    node["block"][0] += 1
+    node["block"][1] += wrong
+    if adaptive and sampled:
+        node["steps"] += 1
+        descend(linear, stats, 1 + leaf, node["steps"], scale, OWN, label, scratch)
+        update_blend(linear, leaf, node["steps"], label, scratch)
+    return wrong
+
+
+@inline
+def _score(stats: Statistics, hit: bool, wrong: bool, checkinterval: int, detect: bool) -> None:
+    """Count a row. `hit` is about the answer that is served, `wrong` about the tilted one."""
+    clock = stats.clock[0]
+    clock["rows"] += 1
+    clock["hits"] += hit
+    alpha = 1 / min(clock["rows"], _RECENT_ROWS)
+    clock["recent_accuracy"] += alpha * (hit - clock["recent_accuracy"])
+    watch(clock, stats.errors, wrong, checkinterval, detect)
+    if clock["alarm"]:
+        clock["boundary"], clock["intervals"] = clock["rows"], 0
+
+
+@inline
+def _guess(batch: Batch, row: int, scratch: np.ndarray, line: int, classes: int) -> None:
+    batch.guesses[row] = likeliest(scratch, line, classes)
+    for label in range(min(classes, batch.shares.shape[1])):
+        batch.shares[row, label] = scratch[line, label]
+
+
+@lean_kernel
+def learn_rows(
+    tree: Tree,
+    linear: Linear,
+    stats: Statistics,
+    window: WindowArrays,
+    tail: int,
+    scratch: np.ndarray,
+    batch: Batch,
+    start: int,
+    class_weights: np.ndarray,
+    checkinterval: int,
+    detect: bool,
+) -> int:
+    """Learn rows from `start` on, and append them to the window at `tail`.
+
+    Stops at the block's end, or at a row that has no label or needs wider arrays, and returns it.
+    """
+    values, labels, weights, guesses, delay, _ = batch
+    clock, classes = stats.clock[0], tree.counts.shape[1]
+    adaptive = linear.weights.shape[2] > 0
+    row, heaviest = start, 0.0
+    for code in range(min(classes, len(class_weights))):
+        heaviest = max(heaviest, class_weights[code])
+    while row < len(labels) and clock["rows"] < clock["boundary"]:
+        label, weight = labels[row], weights[row]
+        asked = row + delay < len(guesses) and guesses[row + delay] == PENDING
+        if not classes:
+            if asked:
+                guesses[row + delay] = NONE
+            break
+        if asked and delay:
+            answer(tree, linear, values, row + delay, scratch)
+            _guess(batch, row + delay, scratch, BLENDED, classes)
+        leaf = answer(tree, linear, values, row, scratch)
+        if adaptive:
+            read_tilt(stats, scratch)
+            tilt(linear, leaf, scratch)
+            adjust(stats, leaf, classes, scratch)
+        if asked and not delay:
+            _guess(batch, row, scratch, ADJUSTED if adaptive else BLENDED, classes)
+        if label == NONE or not _fits(linear, values, label, row):
+            break
+
+        clock["mean_weight"] += (weight - clock["mean_weight"]) / min(clock["rows"] + 1, 10_000)
+        hit = likeliest(scratch, BLENDED, classes) == label and label < clock["classes"]
+        clock["classes"] = classes
+        # `scale` multiplies the gradient steps. `weighting` explains the sample.
+        scale, sampled = weight / clock["mean_weight"], True
+        if heaviest:
+            weight = np.ceil(weight * class_weights[label] * 2.0**24) / 2.0**24  # as `fixed_point`
+            sampled = is_sampled(clock["rows"], class_weights[label] / heaviest)
+        if adaptive and sampled:
+            remember(stats, leaf, label, scratch)
+            clock["steps"] += 1
+            descend(linear, stats, 0, clock["steps"], scale, SHARED, label, scratch)
+            descend_effects(linear, stats, values, row, scale, label, scratch)
+        wrong = _learn_at(tree, linear, stats, leaf, label, weight, scale, sampled, scratch)
+        # The alternate on the row's path learns it too, and is compared with the main tree.
+        alternate = other = stats.nodes[leaf]["rival"]
+        if alternate != NONE:
+            other = find_leaf(tree, alternate, values, row)
+            vote(tree, linear, other, scratch)
+            if adaptive:
+                tilt(linear, other, scratch)
+            other_wrong = _learn_at(
+                tree, linear, stats, other, label, weight, scale, sampled, scratch
+            )
+            trial = stats.nodes[alternate]
+            trial["tested"] += sampled
+            trial["wins"] += wrong > other_wrong
+            trial["losses"] += wrong < other_wrong
+        _score(stats, hit, wrong, checkinterval, detect)
+
+        at = tail + row - start
+        window.labels[at], window.weights[at] = label, weight
+        window.leaves[MAIN, at], window.leaves[ALTERNATE, at] = leaf, other
+        row += 1
+    for feature in range(len(values)):
+        source, target = values[feature, start:row], window.values[feature, tail:]
+        for at in range(len(source)):
+            # NaN and zero each get one bit pattern, since the fingerprint hashes the window.
+            target[at] = source[at] + 0.0 if source[at] == source[at] else np.nan
+    return row
