@@ -62,11 +62,9 @@ def static_sets(data: Path) -> Iterator[Table]:
 
 
 def _stream_score(rows: pa.Table, train: np.ndarray, test: np.ndarray, settings: dict) -> float:
-    """The training rows pass again and again, each time in a new order."""
-    chance = np.random.default_rng(0)
-    order = np.concatenate(
-        [chance.permutation(train) for _ in range(-(-STREAM_ROWS // len(train)))]
-    )
+    """Pass over the training rows again and again, each time in a new order, and then test."""
+    rng = np.random.default_rng(0)
+    order = np.concatenate([rng.permutation(train) for _ in range(-(-STREAM_ROWS // len(train)))])
     model = PHTClassifier(**settings).fit(*streams.split_target(rows.take(order)))
     X, y = streams.split_target(rows.take(test))
     return 100 * np.mean(model.predict(X) == y.to_numpy(zero_copy_only=False))
@@ -74,7 +72,7 @@ def _stream_score(rows: pa.Table, train: np.ndarray, test: np.ndarray, settings:
 
 def weka_score(rows: pa.Table, folds: list, learner: str) -> float:
     moa_jvm.start()
-    coded = [  # Codes need no quotes.
+    coded = [  # Codes, unlike the categories, need no quoting in ARFF.
         c.combine_chunks().dictionary_encode().indices.cast("string") if c.type == "string" else c
         for c in rows.columns
     ]

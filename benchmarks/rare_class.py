@@ -13,7 +13,7 @@ from stormtree import PHTClassifier
 SHARE, WEIGHT = 0.002, 100
 COLUMNS, SHIFT = 8, 2.0
 DRIFT_AT, ROWS, DELAY = 500_000, 1_000_000, 1_000
-STRETCHES = {
+PERIODS = {
     "the last 200,000 before the drift": slice(DRIFT_AT - 200_000, DRIFT_AT),
     "the first 20,000 after it": slice(DRIFT_AT, DRIFT_AT + 20_000),
     "20,000 to 50,000 after": slice(DRIFT_AT + 20_000, DRIFT_AT + 50_000),
@@ -23,16 +23,16 @@ STRETCHES = {
 
 
 def payments(seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Normal columns. Fraud is shifted in the first two, and after the drift in the next two."""
-    chance = np.random.default_rng(seed)
-    X, fraud = chance.normal(size=(ROWS, COLUMNS)), chance.random(ROWS) < SHARE
+    """Fraud is shifted in the first two columns, and after the drift in the next two."""
+    rng = np.random.default_rng(seed)
+    X, fraud = rng.normal(size=(ROWS, COLUMNS)), rng.random(ROWS) < SHARE
     late = np.arange(ROWS) >= DRIFT_AT
     X[fraud & ~late, 0:2] += SHIFT
     X[fraud & late, 2:4] += SHIFT
     return X, fraud
 
 
-def recall(seeds: int, leaves: str) -> Iterator[Table]:
+def tables(seeds: int, leaves: str) -> Iterator[Table]:
     truths, flagged, delays = [], {"plain": [], "weighted": []}, {"plain": [], "weighted": []}
     for seed in range(seeds):
         X, fraud = payments(seed)
@@ -44,13 +44,13 @@ def recall(seeds: int, leaves: str) -> Iterator[Table]:
             delays[name].append([row - DRIFT_AT for row in drifts])
     columns = {f"{name} {figure}": RATIO for name in flagged for figure in ("recall", "precision")}
     table = Table(f"A class of {SHARE:.1%}, plain and weighted {WEIGHT}", {"rows": "", **columns})
-    for stretch, rows in STRETCHES.items():
+    for period, rows in PERIODS.items():
         truth, figures = np.array(truths)[:, rows], []
         for guesses in flagged.values():
             guessed = np.array(guesses)[:, rows]
             caught = (guessed & truth).sum()
             figures += [caught / truth.sum(), caught / max(guessed.sum(), 1)]
-        table.add(stretch, *figures)
+        table.add(period, *figures)
     yield table
     columns = {"runs that saw it": COUNT, "median rows to the alarm": "", "other alarms": COUNT}
     table = Table(f"The drift, in {seeds} runs", {"model": "", **columns})
@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--page", type=Path, help="a docs page whose tables to renew")
     arguments = parser.parse_args()
     setting = report.environment(["stormtree"])
-    report.publish(recall(arguments.seeds, arguments.leaves), setting, arguments.page)
+    report.publish(tables(arguments.seeds, arguments.leaves), setting, arguments.page)
 
 
 if __name__ == "__main__":
