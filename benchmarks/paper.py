@@ -14,8 +14,8 @@ from pyarrow import csv
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import arff, kafka_load, moa, moa_jvm, on_cluster, report, streams
+from benchmarks.local_cluster import start_cluster
 from benchmarks.report import COUNT, PERCENT, RATIO, Table
-from benchmarks.rig import open_rig
 from stormtree import PHTClassifier
 from stormtree.data.messages import parse
 from stormtree.learners.pht.learner import Learner
@@ -127,9 +127,9 @@ def busy_shares(data: Path) -> Iterator[Table]:
     )
     nursery = read_set(data, "nursery")
     nursery = nursery.take(np.random.default_rng(0).permutation(len(nursery)))
-    with open_rig() as rig:
+    with start_cluster() as cluster:
         for tasks in (1, 2, 4):
-            _, busy = on_cluster.serve(rig, nursery, tasks)
+            _, busy = on_cluster.serve(cluster, nursery, tasks)
             table.add(str(tasks), *map(busy.get, bolts.values()))
     figure = Figure(figsize=(5, 3), layout="constrained")
     axes = figure.subplots()
@@ -143,18 +143,19 @@ def throughput(data: Path) -> Iterator[Table]:
     nursery, rows = read_set(data, "nursery"), 2_000_000
     nursery = nursery.take(np.random.default_rng(0).integers(0, len(nursery), STREAM_ROWS))
     rates = {}
-    with open_rig() as rig:
-        rates["P-HT on Storm, Pnum 4"] = (
-            rows / rig.train(on_cluster.filled(rig, nursery, rows, 1_000), rows).seconds
-        )
-        model = on_cluster.filled(rig, nursery, rows, 1_000, "--learner=cvfdt")
+    with start_cluster() as cluster:
+        model = on_cluster.filled(cluster, nursery, rows, 1_000)
+        rates["P-HT on Storm, Pnum 4"] = rows / cluster.train(model, rows).seconds
+        model = on_cluster.filled(cluster, nursery, rows, 1_000, "--learner=cvfdt")
         serial = Learner.new(model.schema, model.settings)
 
         def learn(message: bytes) -> None:
             serial.learn(parse([message], model.schema, "json", training=True).rows)
 
-        messages = kafka_load.consuming_rate(rig.kafka, model.topics["train"], rows // 1_000, learn)
-        rates["CVFDT on Storm, one task"] = rows / rig.train(model, rows, tasks=1).seconds
+        messages = kafka_load.consuming_rate(
+            cluster.kafka, model.topics["train"], rows // 1_000, learn
+        )
+        rates["CVFDT on Storm, one task"] = rows / cluster.train(model, rows, tasks=1).seconds
         rates["CVFDT in one process"] = 1_000 * messages
     table = Table(
         "Rows a second from Kafka", {"learner": "", "rows a second": COUNT, "P-HT / it": RATIO}
