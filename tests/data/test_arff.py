@@ -20,7 +20,7 @@ def test_dense_and_sparse_rows_are_read(tmp_path, rows):
     assert rows_of(written(tmp_path, (HEADER + rows).encode("cp1252"))) == ROWS
 
 
-def test_a_header_may_quote_wrap_and_shout(tmp_path):
+def test_a_header_may_have_quotes_wrapped_lines_and_capitals(tmp_path):
     file = written(
         tmp_path,
         """% A comment with a ' in it
@@ -35,7 +35,7 @@ def test_a_header_may_quote_wrap_and_shout(tmp_path):
 ?,?,?,"b, c"
 """,
     )
-    assert file.first_names() == ["the 'best' size", "a note", "day", "class"]
+    assert file.reader.names == ["the 'best' size", "a note", "day", "class"]
     assert rows_of(file) == [[1, "12", 7_200_000, 2, "Thu", "it's 5%"], [*[None] * 5, "b, c"]]
 
 

@@ -9,6 +9,7 @@ import pytest
 from reading import decoded, rows_of, written
 from stormtree import PHTClassifier, load
 from stormtree.base.errors import StormtreeError
+from stormtree.base.migrations import upgrade_definition
 from stormtree.data.codebook import Codebook
 from stormtree.data.inference import infer_schema
 from stormtree.data.messages import parse
@@ -102,11 +103,14 @@ def test_a_bad_date_names_its_line_and_versions_are_no_dates(tmp_path):
     assert not infer_schema(written(tmp_path, csv_of(["1.2.10", "3.11.4"]))).dates
 
 
-def test_older_models_keep_their_idea_of_a_date(tmp_path):
-    stored = {"target": "y", "id": "id", "ignored": [], "order": ["when"]}
-    as_text = Schema.from_json(stored | {"features": {"when": "categorical"}})
+def test_older_models_keep_a_column_of_dates_as_text_or_numbers(tmp_path):
+    def of_first_release(kind):
+        stored = {"features": {"when": kind}, "target": "y", "id": "id", "ignored": []}
+        definition = upgrade_definition({"schema": stored | {"order": ["when"]}})
+        return Schema.from_json(definition["schema"])
+
+    as_text, as_number = of_first_release("categorical"), of_first_release("numeric")
     assert rows_of(written(tmp_path, csv_of(["31/01/2024"])), as_text) == [["31/01/2024", "a"]]
-    as_number = Schema.from_json(stored | {"features": {"when": "numeric"}})
     values = Samples(pd.DataFrame({"when": TIMES})).rows(as_number).values
     assert values.tolist() == [[row[0] for row in ROWS[:-1]]]
 

@@ -65,11 +65,11 @@ OPTIONS = [{"header": "no"}, {"header": "yes"}, {"skip": "2"}, {"footer": "3"}, 
 OPTIONS += [{"delimiter": "space"}, {"decimal": ","}, {"dates": "ymd"}, {"missing": "(,\\ é"}]
 
 
-def damaged(content, chance):
-    for _ in range(chance.randint(1, 4)):
-        at = chance.randint(0, len(content))
-        removed = chance.choice([0, 0, 1, 1, 1, 1, 5, len(content)])
-        piece = chance.choice([b"", content[at // 2 : at], *chance.choices(PIECES, k=6)])
+def damaged(content, rng):
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randint(0, len(content))
+        removed = rng.choice([0, 0, 1, 1, 1, 1, 5, len(content)])
+        piece = rng.choice([b"", content[at // 2 : at], *rng.choices(PIECES, k=6)])
         content = content[:at] + piece + content[at + removed :]
     return content
 
@@ -83,13 +83,13 @@ def cells_of(file):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_damaged_file_is_read_or_refused_by_name(tmp_path, monkeypatch, seed):
-    chance, outcomes = random.Random(seed), set()
+    rng, outcomes = random.Random(seed), set()
     for _ in range(ROUNDS):
-        monkeypatch.setattr(source, "BLOCK_BYTES", chance.choice([100, 100_000]))
-        content, read = damaged(SEEDS[seed], chance), chance.choice(OPTIONS + [{}] * 20)
+        monkeypatch.setattr(source, "BLOCK_BYTES", rng.choice([100, 100_000]))
+        content, read = damaged(SEEDS[seed], rng), rng.choice(OPTIONS + [{}] * 20)
         try:
             file = written(tmp_path, content, read)
-            schema = infer_schema(file, can_regress=chance.random() < 0.2)
+            schema = infer_schema(file, can_regress=rng.random() < 0.2)
             assert sum(len(rows) for rows, _ in file.rows(schema)) == sum(
                 chunk.length for chunk in file.chunks()
             )
@@ -101,22 +101,22 @@ def test_a_damaged_file_is_read_or_refused_by_name(tmp_path, monkeypatch, seed):
     assert "read" in outcomes or seed == "gzip"
 
 
-def random_cell(chance):
-    return "".join(chance.choices("ab1é,;\t\"'%{}\\ \r\n", k=chance.randint(0, 4)))
+def random_cell(rng):
+    return "".join(rng.choices("ab1é,;\t\"'%{}\\ \r\n", k=rng.randint(0, 4)))
 
 
 def test_any_csv_is_read_back_wherever_its_blocks_end(tmp_path, monkeypatch):
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(ROUNDS):
-        monkeypatch.setattr(source, "BLOCK_BYTES", chance.randint(20, 200))
-        rows = [[random_cell(chance) for _ in "xzy"] for _ in range(chance.randint(1, 30))]
-        delimiter, end = chance.choice(",;\t"), chance.choice(["\n", "\r\n", "\r"])
+        monkeypatch.setattr(source, "BLOCK_BYTES", rng.randint(20, 200))
+        rows = [[random_cell(rng) for _ in "xzy"] for _ in range(rng.randint(1, 30))]
+        delimiter, end = rng.choice(",;\t"), rng.choice(["\n", "\r\n", "\r"])
         lines = []
         for row in [list("xzy"), *rows]:
-            quoting = chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+            quoting = rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
             csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting).writerow(row)
-            padded = quoting == csv.QUOTE_ALL and chance.random() < 0.2
-            lines.append(" " * padded + line.getvalue()[:-2] + end * chance.randint(1, 2))
+            padded = quoting == csv.QUOTE_ALL and rng.random() < 0.2
+            lines.append(" " * padded + line.getvalue()[:-2] + end * rng.randint(1, 2))
         file = written(tmp_path, "".join(lines), {"delimiter": delimiter, "header": "yes"})
         assert cells_of(file) == [[cell.strip(" ") for cell in row] for row in rows]
 
@@ -126,28 +126,28 @@ def test_any_arff_is_read_back_dense_or_sparse(tmp_path, monkeypatch):
         escapes = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"}
         return cell if cell.isalnum() else f"'{cell.translate(str.maketrans(escapes))}'"
 
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(ROUNDS):
-        monkeypatch.setattr(source, "BLOCK_BYTES", chance.randint(20, 200))
-        rows = [[chance.choice(["0", "-1.5", "?"]), random_cell(chance)] for _ in range(20)]
+        monkeypatch.setattr(source, "BLOCK_BYTES", rng.randint(20, 200))
+        rows = [[rng.choice(["0", "-1.5", "?"]), random_cell(rng)] for _ in range(20)]
         text = "@relation r\n@attribute x real\n@attribute y string\n@data\n"
         for x, y in rows:
             sparse = f"{{{f'0 {x},' * (x != '0')}1 {quoted(y)}}}"
-            text += chance.choice([sparse, f"{x},{quoted(y)}", f"{x},{quoted(y)},"]) + "\n"
+            text += rng.choice([sparse, f"{x},{quoted(y)}", f"{x},{quoted(y)},"]) + "\n"
         assert cells_of(written(tmp_path, text)) == [[x, y.strip(" ")] for x, y in rows]
 
 
 def test_a_row_of_data_is_never_taken_for_a_header_in_silence(tmp_path):
-    chance, makers = random.Random(0), [
-        lambda: str(chance.randint(0, 3)),
-        lambda: str(chance.randint(0, 5_000)),
-        lambda: f"{chance.gauss(0, 9):.2f}",
-        lambda: chance.choice(["red", "blue", "grey", "?"]),
-        lambda: f"2024-01-{chance.randint(10, 28)}",
+    rng, makers = random.Random(0), [
+        lambda: str(rng.randint(0, 3)),
+        lambda: str(rng.randint(0, 5_000)),
+        lambda: f"{rng.gauss(0, 9):.2f}",
+        lambda: rng.choice(["red", "blue", "grey", "?"]),
+        lambda: f"2024-01-{rng.randint(10, 28)}",
     ]  # fmt: skip
     read = 0
     for _ in range(ROUNDS):
-        kinds = chance.choices(makers, k=chance.randint(2, 6))
+        kinds = rng.choices(makers, k=rng.randint(2, 6))
         content = "".join(",".join(make() for make in kinds) + "\n" for _ in range(60))
         try:
             infer_schema(file := written(tmp_path, content))
@@ -160,16 +160,16 @@ def test_a_row_of_data_is_never_taken_for_a_header_in_silence(tmp_path):
 
 
 def test_arrow_and_python_agree_on_every_date_and_number():
-    chance = random.Random(0)
+    rng = random.Random(0)
     seeds = [b"2024-02-29", b"1969-12-31T23:59:59.9999", b"0001-01-01 00:00+05:30", b"-1.5e3"]
     seeds += [b"2024-01-31T10:20:30Z", b"2024-01-31T24", b"2024-01-31T10:20:30-0800", b"nan"]
     for _ in range(20 * ROUNDS):
-        text = bytearray(chance.choice(seeds))
-        for _ in range(chance.randint(0, 2)):
-            at = chance.randrange(len(text))
-            text[at : at + chance.randint(0, 1)] = [chance.choice(b"012369:-+.TZ _()x")]
+        text = bytearray(rng.choice(seeds))
+        for _ in range(rng.randint(0, 2)):
+            at = rng.randrange(len(text))
+            text[at : at + rng.randint(0, 1)] = [rng.choice(b"012369:-+.TZ _()x")]
         cells = [text.decode()]
-        for read in (columns.numbers, lambda column: columns.moments(column, "")):
+        for read in (columns.numbers, lambda column: columns.timestamps(column, "")):
             assert repr(read(pa.array(cells))) == repr(read(cells)), cells
 
 
@@ -180,7 +180,7 @@ def test_any_written_date_is_read_back(time, letters, data):
     clock = data.draw(st.sampled_from([" %H:%M:%S", " %I:%M:%S %p", "T%H:%M:%SZ"]))
     text = time.strftime(data.draw(st.sampled_from("/-.")).join(map(fields.get, order)) + clock)
     expected = time.replace(tzinfo=UTC, microsecond=0).timestamp() * 1000
-    assert columns.moments([text], order)[0].tolist() == [expected]
+    assert columns.timestamps([text], order)[0].tolist() == [expected]
 
 
 @settings(max_examples=300)
@@ -188,4 +188,4 @@ def test_any_written_date_is_read_back(time, letters, data):
 def test_any_grouped_number_is_read_back(cents, marks):
     text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
     for column in ([text], pa.array([text])):
-        assert columns.numbers(Style(marks[1]).respell(column)[0])[0].tolist() == [cents / 100]
+        assert columns.numbers(Style(marks[1]).rewrite(column)[0])[0].tolist() == [cents / 100]

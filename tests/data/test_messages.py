@@ -89,7 +89,7 @@ def test_codes_keep_their_leading_zeros_and_unknown_fields_are_counted():
     assert parse(messages, SCHEMA, "json", training=True).unknown_fields == 1
 
 
-def test_a_unique_column_takes_bounded_room():
+def test_a_unique_column_takes_bounded_memory():
     messages = [b'{"card.kind": "%d", "y": 1}' % number for number in range(5_000)]
     codebook = Codebook(SCHEMA)
     values = codebook.encode(parse(messages, SCHEMA, "json", training=True).rows, grow=True)
@@ -157,10 +157,10 @@ def test_scanning_and_the_line_reader_agree(oddities, layouts, training):
 
 
 def test_long_numbers_are_rounded_as_python_rounds_them():
-    chance = np.random.default_rng(0)
-    wholes, points = chance.integers(10**14, 10**18, 30_000), chance.integers(1, 15, 30_000)
+    rng = np.random.default_rng(0)
+    wholes, points = rng.integers(10**14, 10**18, 30_000), rng.integers(1, 15, 30_000)
     texts = [f"{str(n)[:at]}.{str(n)[at:]}" for n, at in zip(wholes, points, strict=True)]
-    texts += map(repr, (chance.normal(size=30_000) * 10.0 ** (points - 4)).tolist())
+    texts += map(repr, (rng.normal(size=30_000) * 10.0 ** (points - 4)).tolist())
     for power in 2.0 ** np.arange(-4, 56):  # Steps change in size here, and ties are near.
         texts += [f"{np.nextafter(power, side):.17g}" for side in (0, power, np.inf)]
     texts += ["9007199254740993", "4503599627370497.5", "-0.0000000000000000"]

@@ -7,7 +7,7 @@ from typing import Any
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "<NA>", "NaT"}
 )
-# In lower case. Missing among numbers and dates only, since any of them may name a category.
+# These, in any case, are missing only among numbers and dates, since they may name a category.
 NO_VALUE = frozenset(
     {"-", "--", "–", "—", ".", "none", "null", "nil", "na", "n/a", "n.a.", "missing", "\\n"}
     | {"#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "(null)"}
@@ -17,7 +17,7 @@ MAX_TEXT = 10_000
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _ZERO_FRACTION = re.compile(r"\.0+$", re.MULTILINE)
 _TRUTHS = ("True", "TRUE", "False", "FALSE")
-_RESPELLED = MISSING.union(_TRUTHS)
+_REWRITTEN = MISSING.union(_TRUTHS)
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.]*(?:[eE][-+]?[0-9]+)?$))")
 
 
@@ -67,10 +67,10 @@ def category(cell: Any) -> str | None:
 
 
 def are_categories(cells: list[Any]) -> bool:
-    """True only if `category` would change none of them."""
+    """A quick test that is true only if `category` would change none of the cells."""
     return (
         set(map(type, cells)) == {str}
-        and _RESPELLED.isdisjoint(cells)
+        and _REWRITTEN.isdisjoint(cells)
         and list(map(str.strip, cells)) == cells
         and max(map(len, cells)) <= MAX_TEXT
         and not _ZERO_FRACTION.search("\n".join(cells))
@@ -78,7 +78,7 @@ def are_categories(cells: list[Any]) -> bool:
 
 
 def spelling(cell: Any) -> Any:
-    """A class as it is given back to the user: its own type, where JSON can store that."""
+    """A class as the user gets it back: a number if JSON can store it, and otherwise text."""
     cell = cell.item() if hasattr(cell, "item") else cell
     if isinstance(cell, int | float) and abs(cell) < 2**63:
         return cell

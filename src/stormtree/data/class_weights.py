@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from .codebook import Codebook
 
-_LEAST, _MOST = 1e-6, 1e6
+_MIN, _MAX = 1e-6, 1e6
 
 
 @dataclass(frozen=True)
@@ -43,19 +43,19 @@ def named_weights(text: str) -> Mapping[str, float]:
         except BadCell, ValueError:
             pending += ","
             continue
-        if key is None or not _LEAST <= weight <= _MOST:
+        if key is None or not _MIN <= weight <= _MAX:
             break
         weights[key], pending = weight, ""
     if pending:
         raise StormtreeError(
-            f"classweights must be like fraud:100,refund:5, with weights from {_LEAST:g} to "
-            f"{_MOST:,.0f}, not {text!r:.60}"
+            f"classweights must be like fraud:100,refund:5, with weights from {_MIN:g} to "
+            f"{_MAX:,.0f}, not {text!r:.60}"
         )
     return weights
 
 
 def weights_by_class(text: str, codebook: Codebook) -> np.ndarray:
-    """The weight of each class code; empty if the setting is."""
+    """The weight of each class code, or an empty array if no weight is set."""
     import numpy as np
 
     named = named_weights(text)

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import chain, repeat
 from typing import Any
 
@@ -21,10 +21,11 @@ OTHER = 4_095
 
 
 class Codebook:
+    """`categories` holds each categorical feature's codes; `classes` each class as first given."""
+
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.categories: dict[int, dict[str, int]] = {index: {} for index in schema.categorical}
-        # Each class as the user first spelled it
         self.classes: list[Any] = []
         self._class_codes: dict[str | None, int] = {}
 
@@ -34,7 +35,7 @@ class Codebook:
         self.categories = {index: self.categories.get(index, {}) for index in schema.categorical}
 
     def encode_to_learn(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """The values and labels of labelled rows. Too many classes are refused whole."""
+        """Encode labelled rows. A batch that brings too many classes is refused whole."""
         if len({*self._class_codes, *map(cells.category, rows.classes)}) > MAX_CLASSES:
             raise StormtreeError(
                 f"the target {self.schema.target!r} has {TOO_MANY_CLASSES}; is it the right column?"
@@ -47,16 +48,16 @@ class Codebook:
     def encode(self, rows: Rows, grow: bool) -> np.ndarray:
         """Replace the rows' categories by codes, in place. `grow` gives new ones a code."""
         for (feature, codes), texts in zip(self.categories.items(), rows.categories, strict=True):
-            places = rows.values[feature].astype(np.intp)
+            indices = rows.values[feature].astype(np.intp)
             if not all(map(str.isascii, texts)):
                 texts = list(map(_normalised, texts))
             if grow and len(codes) < OTHER and not all(map(codes.__contains__, texts)):
-                for place in _in_row_order(places, len(texts)):
-                    if codes.setdefault(texts[place], len(codes)) == OTHER - 1:
+                for index in _in_row_order(indices, len(texts)):
+                    if codes.setdefault(texts[index], len(codes)) == OTHER - 1:
                         break
             found = chain(map(codes.get, texts, repeat(OTHER)), [np.nan])
             lookup = np.fromiter(found, float, len(texts) + 1)
-            lookup.take(places, out=rows.values[feature], mode="wrap")  # -1 takes the NaN
+            lookup.take(indices, out=rows.values[feature], mode="wrap")  # -1 takes the NaN
         return rows.values
 
     def encode_labels(self, rows: Rows, grow: bool) -> np.ndarray:
@@ -65,8 +66,8 @@ class Codebook:
             return rows.labels
         keys = [cells.category(label) for label in rows.classes]
         if grow and not all(map(self._class_codes.__contains__, keys)):
-            for place in _in_row_order(rows.labels, len(keys)):
-                self.encode_label(rows.classes[place])
+            for index in _in_row_order(rows.labels, len(keys)):
+                self.encode_label(rows.classes[index])
         lookup = np.array([*(self._class_codes.get(key, -1) for key in keys), -1], np.int32)
         return lookup[rows.labels]
 
@@ -108,7 +109,7 @@ class Codebook:
         return values
 
     def class_keys(self) -> list[str | None]:
-        """The classes, free of how they were spelled."""
+        """The classes as `cells.category` writes them."""
         return list(self._class_codes)
 
     def texts(self) -> list[list[str]]:
@@ -138,17 +139,17 @@ def _normalised(text: str) -> str:
 
 
 def _date_cells(name: str, cell: Any, order: str) -> dict[str, Any]:
-    moment = dates.moment(cell, order)
-    hour, day = dates.hour_and_weekday(moment)
+    time = dates.parse(cell, order)
+    hour, day = dates.hour_and_weekday(time)
     weekday = None if math.isnan(day) else dates.WEEKDAYS[int(day)]
-    return dict(zip(date_features(name), (moment, hour, weekday), strict=True))
+    return dict(zip(date_features(name), (time, hour, weekday), strict=True))
 
 
-def _in_row_order(places: np.ndarray, count: int) -> Iterator[int]:
-    """The places from 0 to count - 1 that occur, by their first row."""
-    first = np.full(count + 1, len(places))
-    for stop in (min(len(places), 1_000), len(places)):  # The first rows mostly have them all.
-        if first[:count].max(initial=0) == len(places):
-            np.minimum.at(first, places[:stop], np.arange(stop))
+def _in_row_order(indices: np.ndarray, count: int) -> list[int]:
+    """The indices below `count` that occur, in the order of their first rows."""
+    first = np.full(count + 1, len(indices))
+    for stop in (min(len(indices), 1_000), len(indices)):  # The first rows mostly have them all.
+        if first[:count].max(initial=0) == len(indices):
+            np.minimum.at(first, indices[:stop], np.arange(stop))
     order = np.argsort(first[:count])
-    return iter(order[first[order] < len(places)].tolist())
+    return order[first[order] < len(indices)].tolist()

@@ -15,18 +15,14 @@ from .cells import MISSING, BadCell, are_categories, category, is_missing, numbe
 from .rows import Rows
 from .schema import CATEGORICAL, DATE_ORDERS, NUMERIC, Schema
 
-type Column = "pa.Array | np.ndarray | Sequence[Any]"
-# Row index -> why the row cannot be used
-Problems = dict[int, str]
-# Of a regression's target, so that sums of its squares stay finite
-MAX_TARGET = 1e100
+type Column = pa.Array | np.ndarray | Sequence[Any]
+type Rule = Callable[[Any], Any]  # converts one cell, or raises BadCell
+type Problems = dict[int, str]  # why each bad row cannot be used
+MAX_TARGET = 1e100  # so that the sums of a regression target's squares stay finite
 
 
 def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows, Problems]:
-    """Type a table's columns. Also says which rows hold a bad cell, and why.
-
-    A column that the table lacks is missing in every row.
-    """
+    """Convert a table to its schema's types. A column that it lacks is missing in every row."""
     values = np.empty((len(schema.features), length))
     problems: Problems = {}
     texts, index = [], 0
@@ -38,13 +34,13 @@ def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows
     for name, kind in schema.sources.items():
         column = table[name] if name in table and name in schema.inputs else pa.nulls(length)
         if kind == CATEGORICAL:
-            places, keys, _, found = categories(column)
+            indices, keys, _, found = categories(column)
             texts.append(keys)
-            values[index] = places
+            values[index] = indices
         elif kind == NUMERIC:
             values[index], found = numbers(column)
         else:
-            values[index], found = moments(column, DATE_ORDERS[kind])
+            values[index], found = timestamps(column, DATE_ORDERS[kind])
             values[index + 1], weekdays = dates.hour_and_weekday(values[index])
             values[index + 2] = np.nan_to_num(weekdays, nan=-1)
             texts.append(list(dates.WEEKDAYS))
@@ -79,7 +75,7 @@ def numbers(column: Column) -> tuple[np.ndarray, Problems]:
     return _floats(number, column)
 
 
-def moments(column: Column, order: str) -> tuple[np.ndarray, Problems]:
+def timestamps(column: Column, order: str) -> tuple[np.ndarray, Problems]:
     """Milliseconds since 1970, NaN where a cell is missing or bad."""
     if isinstance(column, pa.TimestampArray):
         return numbers(column)
@@ -94,21 +90,21 @@ def moments(column: Column, order: str) -> tuple[np.ndarray, Problems]:
             found = _to_numpy(times, np.int64, 0) // 1000
             if found.min(initial=0) >= dates.FIRST:
                 return np.where(_present(times), found, np.nan), {}
-    return _floats(partial(dates.moment, order=order), column)
+    return _floats(partial(dates.parse, order=order), column)
 
 
 def categories(column: Column) -> tuple[np.ndarray, list[str], list[Any], Problems]:
-    """For each row an index, -1 if its cell is missing or bad; by index, the category and cell."""
-    places, distinct = factorize(column)
+    """Each row's index (-1 if missing or bad), and each index's category and original cell."""
+    indices, distinct = factorize(column)
     if are_categories(distinct):
-        return places, distinct, distinct, {}
-    keys, problems = _convert(category, distinct, places)
+        return indices, distinct, distinct, {}
+    keys, problems = _convert(category, indices, distinct)
     if None not in keys:
-        return places, keys, distinct, problems
+        return indices, keys, distinct, problems
     present = np.array([key is not None for key in keys])
     renumbered = np.append(np.where(present, np.cumsum(present) - 1, -1), -1).astype(np.int32)
     keys, distinct = (list(compress(items, present)) for items in (keys, distinct))
-    return renumbered[places], keys, distinct, problems
+    return renumbered[indices], keys, distinct, problems
 
 
 def cells(column: Column) -> list[Any]:
@@ -123,9 +119,9 @@ def present_cells(column: Column, most: int) -> list[Any]:
     if set(map(type, found)) != {str} or not MISSING.isdisjoint(map(str.strip, found)):
         found = [cell for cell in found if not is_missing(cell)]
     if len(found) < most < len(column):
-        places, distinct = factorize(column)
+        indices, distinct = factorize(column)
         missing = np.array([*map(is_missing, distinct), True])
-        found = [distinct[place] for place in places[~missing[places]][:most]]
+        found = [distinct[at] for at in indices[~missing[indices]][:most]]
     return found
 
 
@@ -133,16 +129,15 @@ def distinct_cells(column: Column) -> list[Any]:
     return [cell for cell in factorize(column)[1] if not is_missing(cell)]
 
 
-def mapped(rule: Callable[[Any], Any], column: Column) -> tuple[list[Any], Problems]:
-    """Each cell under a rule, which is asked once for each distinct one. None for a bad cell."""
-    places, distinct = factorize(column)
-    converted, problems = _convert(rule, distinct, places)
-    return list(map([*converted, None].__getitem__, places.tolist())), problems
+def mapped(rule: Rule, column: Column) -> tuple[list[Any], Problems]:
+    """Apply a rule once to each distinct cell. A bad cell becomes None."""
+    indices, distinct = factorize(column)
+    converted, problems = _convert(rule, indices, distinct)
+    return list(map([*converted, None].__getitem__, indices.tolist())), problems
 
 
-def problems_under(rule: Callable[[Any], Any], column: Column) -> Problems:
-    places, distinct = factorize(column)
-    return _convert(rule, distinct, places)[1]
+def problems_under(rule: Rule, column: Column) -> Problems:
+    return _convert(rule, *factorize(column))[1]
 
 
 def without(words: Collection[str], column: Column) -> Any:
@@ -162,42 +157,41 @@ def without(words: Collection[str], column: Column) -> Any:
     return pc.if_else(missing, pa.nulls(len(column), pa.string()), column)
 
 
-def _floats(rule: Callable[[Any], float], column: Column) -> tuple[np.ndarray, Problems]:
-    places, distinct = factorize(column)
-    converted, problems = _convert(rule, distinct, places)
-    return np.array([*converted, None], np.float64)[places], problems
+def _floats(rule: Rule, column: Column) -> tuple[np.ndarray, Problems]:
+    indices, distinct = factorize(column)
+    converted, problems = _convert(rule, indices, distinct)
+    return np.array([*converted, None], np.float64)[indices], problems
 
 
 def factorize(column: Column) -> tuple[np.ndarray, list[Any]]:
+    """Each row's index into a list of cells, which are distinct where that is cheap to find."""
     if isinstance(column, pa.Array):
         if not pa.types.is_nested(column.type):
             encoded = column.dictionary_encode()
-            places = _to_numpy(encoded.indices.cast(pa.int32()), np.int32, -1)
-            return places, cells(encoded.dictionary)
+            indices = _to_numpy(encoded.indices.cast(pa.int32()), np.int32, -1)
+            return indices, cells(encoded.dictionary)
     elif isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
-        distinct, places = np.unique(column, return_inverse=True)
-        return places.astype(np.int32), distinct.tolist()
+        distinct, indices = np.unique(column, return_inverse=True)
+        return indices.astype(np.int32), distinct.tolist()
     values = cells(column)
     # Python takes True, 1 and 1.0 for one key, and cannot hash a list.
     types = set(map(type, values)) - {str, type(None)}
     if types <= {int} or types in ({float}, {bool}):
-        index = {value: place for place, value in enumerate(dict.fromkeys(values))}
+        index = {value: at for at, value in enumerate(dict.fromkeys(values))}
         return np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index)
     return np.arange(len(values), dtype=np.int32), values
 
 
-def _convert(
-    rule: Callable[[Any], Any], distinct: list[Any], places: np.ndarray
-) -> tuple[list[Any], Problems]:
+def _convert(rule: Rule, indices: np.ndarray, distinct: list[Any]) -> tuple[list[Any], Problems]:
     converted, reasons = [], {}
-    for place, cell in enumerate(distinct):
+    for at, cell in enumerate(distinct):
         try:
             converted.append(rule(cell))
         except BadCell as error:
             converted.append(None)
-            reasons[place] = str(error)
-    bad_rows = np.flatnonzero(np.isin(places, list(reasons))).tolist() if reasons else []
-    return converted, {row: reasons[places[row]] for row in bad_rows}
+            reasons[at] = str(error)
+    bad_rows = np.flatnonzero(np.isin(indices, list(reasons))).tolist() if reasons else []
+    return converted, {row: reasons[indices[row]] for row in bad_rows}
 
 
 def _to_numpy(array: pa.Array, dtype: type, missing: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from calendar import Month
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -14,10 +15,7 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 FIRST, LAST = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
 
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    name[:length]: place for place, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
-}
+_MONTHS = {month.name.lower()[:length]: month for month in Month for length in (3, 4, 9)}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?|\d{8}T\d.*", re.ASCII)
 _WRITTEN = re.compile(
     r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
@@ -30,9 +28,9 @@ _WRITTEN = re.compile(
 )
 
 
-def moment(cell: Any, order: str = "") -> float:
+def parse(cell: Any, order: str = "") -> float:
     """The cell's time, NaN if it is missing. `order`, such as "dmy", settles 01/02/03."""
-    if found := readings(cell):
+    if found := candidates(cell):
         if "" in found or order in found:
             return found["" if "" in found else order]
         if order:
@@ -41,11 +39,11 @@ def moment(cell: Any, order: str = "") -> float:
             raise BadCell(f"{brief(cell)} may be {' or '.join(found)}; write it as 2024-01-31")
         return next(iter(found.values()))
     with suppress(ValueError):
-        return _counted(number(cell))
+        return _from_number(number(cell))
     raise BadCell(f"{brief(cell)} is not a date")
 
 
-def readings(cell: Any) -> dict[str, float]:
+def candidates(cell: Any) -> dict[str, float]:
     """The cell's time in each order that fits it, or under "" if it needs no order."""
     if isinstance(cell, np.datetime64):
         cell = cell.astype("datetime64[ms]").item()
@@ -60,18 +58,18 @@ def readings(cell: Any) -> dict[str, float]:
     if written := _WRITTEN.fullmatch(" ".join(text.lower().split())):
         for order, (year, month, day) in _days(written).items():
             with suppress(ValueError, KeyError):
-                found[order] = _at(year, month, day, written)
+                found[order] = _join(year, month, day, written)
     return found
 
 
-def hour_and_weekday(moments: Any) -> tuple[Any, Any]:
-    """Of one moment or an array. Monday is 0, and 1970 began on a Thursday."""
-    hours = moments // 3_600_000
+def hour_and_weekday(times: Any) -> tuple[Any, Any]:
+    """Takes one time or an array. Monday is 0, and 1970 began on a Thursday."""
+    hours = times // 3_600_000
     return hours % 24, (hours // 24 + 3) % 7
 
 
 def spelled(milliseconds: float) -> str:
-    """A moment in ISO 8601."""
+    """A time in ISO 8601."""
     return str(np.datetime64(math.floor(min(max(milliseconds, FIRST), LAST)), "ms"))
 
 
@@ -91,7 +89,7 @@ def _days(written: re.Match[str]) -> dict[str, tuple[str, str, str]]:
     return {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
 
 
-def _at(year: str, month: str, day: str, time: re.Match[str]) -> float:
+def _join(year: str, month: str, day: str, time: re.Match[str]) -> float:
     hour, minute, second, hours, minutes = (
         int(part or 0) for part in time.group("hour", "minute", "second", "hours", "minutes")
     )
@@ -100,13 +98,13 @@ def _at(year: str, month: str, day: str, time: re.Match[str]) -> float:
     if time["half"]:
         hour = hour % 12 + 12 * (time["half"] == "pm")
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
-    place = int(month) if month.isdigit() else _MONTH_NUMBERS[month]
-    local = _milliseconds(datetime(century + int(year), place, int(day), hour, minute, second))
+    nth = int(month) if month.isdigit() else _MONTHS[month]
+    local = _milliseconds(datetime(century + int(year), nth, int(day), hour, minute, second))
     ahead = (hours * 60 + minutes) * (-60_000 if time["sign"] == "-" else 60_000)
     return local + int((time["fraction"] or "")[:3].ljust(3, "0")) - ahead
 
 
-def _counted(count: float) -> float:
+def _from_number(count: float) -> float:
     """A number as a time: 20240131, or an epoch from 1973 on, in any unit down to nanoseconds."""
     if math.isnan(count):
         return count

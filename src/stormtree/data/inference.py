@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from stormtree.base.errors import StormtreeError
-from stormtree.data.formats.delimited import Delimited
 
 from . import kinds
 from .cells import is_no_value, number
 from .files import DataFile
-from .schema import CATEGORICAL, DATE, NUMERIC, Schema, usual_id
-from .survey import Survey
+from .formats import Delimited
+from .profile import Profile
+from .schema import CATEGORICAL, DATE, NUMERIC, UNKNOWN_TYPE, Schema, usual_id
 
-MOST_NUMBERED_CLASSES = 100
+MAX_NUMBERED_CLASSES = 100
 
 
 def infer_schema(
@@ -25,55 +25,43 @@ def infer_schema(
     can_regress: bool = False,
 ) -> Schema:
     if set(types.values()) - {NUMERIC, CATEGORICAL, DATE}:
-        raise StormtreeError(f"a column's type is {NUMERIC}, {CATEGORICAL} or {DATE}")
+        raise StormtreeError(UNKNOWN_TYPE)
     reader = file.reader
     if isinstance(reader, Delimited):
-        reader.refuse_doubtful_header()
+        reader.refuse_unclear_header()
     names = list(reader.all_names())
     for name in (target, id_column, *ignore, *types):
         if name is not None and name not in names:
             listed = ", ".join(names if len(names) <= 50 else [*names[:49], "...", names[-1]])
             raise StormtreeError(f"{file.name} has no column {name!r}; it has {listed}")
     id_column = id_column or usual_id(names)
-    survey = file.survey([name for name in names if name not in (id_column, *ignore)])
-    if not survey.has_rows or not names:
+    profile = file.profile([name for name in names if name not in (id_column, *ignore)])
+    if not profile.has_rows or not names:
         raise StormtreeError(f"{file.name} has no rows")
-    if isinstance(reader, Delimited):
-        while (
-            names[1:] and names[-1] in reader.unnamed - {target} and not survey.samples[names[-1]]
-        ):
-            names.pop()  # a separator at the end of each row
-    ignored = [*ignore, *(n for n in _unlearnable(names, survey) if n not in (*types, target))]
+    while names[1:] and names[-1] in reader.unnamed - {target} and not profile.samples[names[-1]]:
+        names.pop()  # Each row ends with a separator.
+    ignored = [*ignore, *(n for n in _unlearnable(names, profile) if n not in (*types, target))]
     if target is None:
-        target = _last_column(file, survey, [name for name in names if name != id_column] or names)
+        target = _last_column(file, profile, [name for name in names if name != id_column] or names)
     left_out = {target, id_column, *ignored}
-    found = {
-        name: survey.date_type(name)
-        if types.get(name) == DATE
-        else types.get(name) or survey.kind(name)
-        for name in names
-        if name not in left_out
-    }
+    found = {name: profile.kind(name, types.get(name)) for name in names if name not in left_out}
     if not found:
         raise StormtreeError(f"{file.name} has no column to learn from besides {target!r}")
-    _refuse_doubtful_words(file, survey, found, types)
-    file.guessed_whole = {
-        name
-        for name in found.keys() - types.keys()
-        if found[name] == NUMERIC and survey.is_whole(name)
-    }
+    _refuse_unclear_words(file, profile, found, types)
+    guessed = [name for name, kind in found.items() if kind == NUMERIC and name not in types]
+    file.guessed_whole = set(filter(profile.is_whole, guessed))
     regression = can_regress and (
-        types[target] == NUMERIC if target in types else _is_quantity(file, survey, target)
+        types[target] == NUMERIC if target in types else _is_quantity(file, profile, target)
     )
     schema = Schema((), (), target, id_column, tuple(ignored), tuple(names), regression)
     return schema.with_columns(found)
 
 
-def _last_column(file: DataFile, survey: Survey, names: list[str]) -> str:
+def _last_column(file: DataFile, profile: Profile, names: list[str]) -> str:
     known = set(names)
-    last = next((name for name in reversed(file.first_names()) if name in known), names[-1])
-    most = max(map(len, survey.samples.values()), default=0)
-    if file.is_json and len(survey.samples.get(last, [])) < most / 10:
+    last = next((name for name in reversed(file.reader.names) if name in known), names[-1])
+    most = max(map(len, profile.samples.values()), default=0)
+    if file.is_json and len(profile.samples.get(last, [])) < most / 10:
         raise StormtreeError(
             f"{file.name}: the first object ends with {last!r}, which few others have. "
             "Give --target COLUMN"
@@ -81,36 +69,36 @@ def _last_column(file: DataFile, survey: Survey, names: list[str]) -> str:
     return last
 
 
-def _unlearnable(names: list[str], survey: Survey) -> list[str]:
+def _unlearnable(names: list[str], profile: Profile) -> list[str]:
     """The row numbers that pandas and R write, lists, and objects that are sometimes null."""
     parents = {name[:at] for name in names for at, letter in enumerate(name) if letter == "."}
     return [
         name
         for name in names
-        if name in survey.wanted
+        if name in profile.wanted
         if not name
-        or set(map(type, survey.samples[name])) == {list}
-        or (name in parents and not survey.samples[name])
+        or set(map(type, profile.samples[name])) == {list}
+        or (name in parents and not profile.samples[name])
     ]
 
 
-def _is_quantity(file: DataFile, survey: Survey, name: str) -> bool:
-    """Classes are often written as numbers too, but as a few whole ones."""
-    if file.reader.declared.get(name, NUMERIC) != NUMERIC or name not in survey.samples:
+def _is_quantity(file: DataFile, profile: Profile, name: str) -> bool:
+    """Is the target a number to predict? Classes may be numbers too, but few and whole."""
+    if file.reader.declared.get(name, NUMERIC) != NUMERIC or name not in profile.samples:
         return False
-    if kinds.kind_of_text(cells := survey.plain_cells(name)) != NUMERIC:
+    if kinds.kind_of_text(cells := profile.plain_cells(name)) != NUMERIC:
         return False
     distinct = {number(cell) for cell in cells if kinds.looks_numeric(cell)}
-    return len(distinct) > MOST_NUMBERED_CLASSES or not all(map(float.is_integer, distinct))
+    return len(distinct) > MAX_NUMBERED_CLASSES or not all(map(float.is_integer, distinct))
 
 
-def _refuse_doubtful_words(
-    file: DataFile, survey: Survey, found: dict[str, str], chosen: Mapping[str, str]
+def _refuse_unclear_words(
+    file: DataFile, profile: Profile, found: dict[str, str], chosen: Mapping[str, str]
 ) -> None:
-    """A word such as None, if it marks gaps among numbers, may do so among categories too."""
+    """A word such as None that marks missing numbers may mark missing categories too."""
 
     def words_in(name: str) -> set[str]:
-        cells = set(filter(_is_text, survey.samples[name]))
+        cells = {cell for cell in profile.samples[name] if isinstance(cell, str)}
         return {cell.strip() for cell in cells if is_no_value(cell)}
 
     @cache  # Most files never need it, and it is slow on a wide one.
@@ -126,7 +114,3 @@ def _refuse_doubtful_words(
                 f"columns, a missing value. Give --type {name}={CATEGORICAL} or "
                 f"--read missing={shlex.quote(min(both))}"
             )
-
-
-def _is_text(cell: object) -> bool:
-    return isinstance(cell, str)

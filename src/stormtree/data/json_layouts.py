@@ -26,9 +26,9 @@ _LONGEST_LINE = 1 << 16
 
 
 class Layout(NamedTuple):
-    frame: np.ndarray  # a line without its values
-    cuts: np.ndarray  # the frame's start, each place where a value goes, and its end
-    tokens: dict[str, int]  # each field's place among the values
+    template: np.ndarray  # a line without its values
+    cuts: np.ndarray  # the template's start, each offset where a value goes, and its end
+    tokens: dict[str, int]  # each field's index among the values
 
 
 def layout_of(line: bytes, schema: Schema) -> Layout | None:
@@ -43,7 +43,7 @@ def layout_of(line: bytes, schema: Schema) -> Layout | None:
 
 @lru_cache(maxsize=32)
 def _layout(pieces: tuple[bytes, ...], used: frozenset[str], id_name: str) -> Layout | None:
-    # With each value replaced by its place, the line reader says which field it belongs to.
+    # With each value replaced by its index, the line reader says which field it belongs to.
     numbered = b"".join(b"%b %d " % pair for pair in zip(pieces[:-1], count())) + pieces[-1]
     try:
         tokens = records.from_json(numbered, used)
@@ -55,21 +55,21 @@ def _layout(pieces: tuple[bytes, ...], used: frozenset[str], id_name: str) -> La
     return Layout(np.frombuffer(b"".join(pieces), np.uint8), cuts, tokens)
 
 
-def read_alike(
+def read_layout(
     text: np.ndarray, lines: np.ndarray, layout: Layout, schema: Schema, least: int
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    """Which of the lines have this layout, and their columns. None has, if too few do."""
+    """Mark the lines that have this layout and read their columns, if at least `least` do."""
     matched = np.empty(len(lines), bool)
     values = np.empty((len(layout.cuts) - 2, len(lines)))
     spans = np.empty((*values.shape, 2), np.int32)
-    match(text, lines, layout.frame, layout.cuts, matched, spans, values)
+    match(text, lines, layout.template, layout.cuts, matched, spans, values)
     if np.count_nonzero(matched) < least:
         return np.zeros_like(matched), {}
     if not matched.all():
         spans, values = spans.compress(matched, axis=1), values.compress(matched, axis=1)
     names = {token: name for name, token in layout.tokens.items() if type(token) is int}
     table, doubtful = {}, np.zeros(values.shape[1], bool)
-    for token in range(len(values)):  # Unused ones too, since a bad one spoils its line.
+    for token in range(len(values)):  # An unused value is read too, since it may be invalid.
         name = names.get(token, "")
         as_written = name in schema.used - schema.numeric_names or name == schema.id
         if as_written or OTHER in values[token]:
@@ -78,7 +78,7 @@ def read_alike(
             table[name] = _numbers(text, spans[token], values[token], doubtful)
     if doubtful.any():
         matched[np.flatnonzero(matched)[doubtful]] = False
-        return matched, read_alike(text, lines[matched], layout, schema, 1)[1]
+        return matched, read_layout(text, lines[matched], layout, schema, 1)[1]
     return matched, {name: table[name] for name in layout.tokens.keys() & table.keys()}
 
 
@@ -101,16 +101,16 @@ def _cells(text: np.ndarray, spans: np.ndarray, doubtful: np.ndarray) -> Any:
     """Each distinct token is decoded once."""
     encoded = _as_arrow(text, spans).dictionary_encode()
     tokens = encoded.dictionary.to_pylist()
-    places = np.frombuffer(encoded.indices.buffers()[1] or b"", np.int32, len(encoded))
+    indices = np.frombuffer(encoded.indices.buffers()[1] or b"", np.int32, len(encoded))
     try:
         distinct = orjson.loads(b"[%b]" % b",".join(tokens))
     except orjson.JSONDecodeError:
         distinct = list(map(_cell, tokens))
-        doubtful |= np.array([cell is _UNREADABLE for cell in distinct])[places]
+        doubtful |= np.array([cell is _UNREADABLE for cell in distinct])[indices]
     if len(set(map(type, distinct)) - {type(None)}) == 1:
         with suppress(pa.ArrowException, OverflowError):
             return pa.DictionaryArray.from_arrays(encoded.indices, pa.array(distinct), safe=False)
-    return [distinct[place] for place in places.tolist()]
+    return [distinct[index] for index in indices.tolist()]
 
 
 def _cell(token: bytes) -> Any:

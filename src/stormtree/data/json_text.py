@@ -1,4 +1,4 @@
-"""JSON lines that are put together a column at a time. A dict for each row takes far longer."""
+"""Writes JSON lines a column at a time, which is far faster than a dict for each row."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,8 +8,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# The same text in every row, or a text for each
-type Piece = bytes | pa.Array
+type Piece = bytes | pa.Array  # the same text in every row, or a text for each
 
 
 def numbers(values: np.ndarray) -> pa.Array:
@@ -19,17 +18,17 @@ def numbers(values: np.ndarray) -> pa.Array:
     return _array(text.translate(None, b"[,]"), ends)
 
 
-def cells(values: Iterable[Any], places: np.ndarray | None = None) -> pa.Array:
-    """Each value as JSON or, with `places`, the value at each place."""
-    return texts(list(map(orjson.dumps, values)), places)
+def cells(values: Iterable[Any], indices: np.ndarray | None = None) -> pa.Array:
+    """Each value as JSON or, with `indices`, the values at those."""
+    return texts(list(map(orjson.dumps, values)), indices)
 
 
-def texts(items: Sequence[bytes], places: np.ndarray | None = None) -> pa.Array:
+def texts(items: Sequence[bytes], indices: np.ndarray | None = None) -> pa.Array:
     found = _array(b"".join(items), np.fromiter(map(len, items), np.int64, len(items)).cumsum())
-    if places is None:
+    if indices is None:
         return found
-    indices = pa.py_buffer(places.astype(np.int64))
-    return found.take(pa.Array.from_buffers(pa.int64(), len(places), [None, indices]))
+    buffer = pa.py_buffer(indices.astype(np.int64))
+    return found.take(pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer]))
 
 
 def fields(columns: Iterable[tuple[str, Sequence[Piece]]]) -> list[Piece]:
@@ -51,6 +50,6 @@ def lines(pieces: Iterable[Piece], rows: int) -> tuple[bytes, np.ndarray]:
 
 
 def _array(text: bytes, ends: np.ndarray) -> pa.Array:
-    # From buffers, since `pa.array` would import pandas.
+    # `pa.array` would import pandas.
     buffers = [None, pa.py_buffer(np.append(0, ends).astype(np.int64)), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.large_binary(), len(ends), buffers)

@@ -4,15 +4,15 @@ import numpy as np
 
 from stormtree.base.jit import inline, kernel, lean_kernel
 
-# In place of a token's value: a number too long to work out here, and what is no number or null
+# A token's value is LONG for a number too long to parse here, OTHER if it is no number or null.
 LONG, OTHER = np.inf, -np.inf
 NEWLINE, _QUOTE, _BACKSLASH, _MINUS, _PLUS, _POINT, _ZERO, _E = b'\n"\\-+.0e'
 _NULL = np.frombuffer(b"null", np.uint8)
 # Up to this many digits, one division by a power of ten is rounded correctly.
 _EXACT_DIGITS = 15
 # Up to this many, they fit an integer. A float that is printed in full has 17, after any "0.".
-_MOST_DIGITS = 18
-_POWERS = np.array([10**power for power in range(_MOST_DIGITS + 1)])
+_MAX_DIGITS = 18
+_POWERS = np.array([10**power for power in range(_MAX_DIGITS + 1)])
 _MANTISSA_BITS, _BIAS = 52, 1023
 
 
@@ -67,7 +67,7 @@ def _number(text: np.ndarray, start: int) -> tuple[int, float]:
         valid &= end > exponent
     elif digits + decimals <= _EXACT_DIGITS:
         value = (whole if first == start else -whole) / _POWERS[np.uintp(decimals)]
-    elif digits + decimals <= _MOST_DIGITS:
+    elif digits + decimals <= _MAX_DIGITS:
         value = _rounded_quotient(whole, _POWERS[np.uintp(decimals)])
         value = value if first == start or value == LONG else -value
     return end if valid else start, value
@@ -88,11 +88,11 @@ def _token(text: np.ndarray, start: int) -> tuple[int, float]:
         return _number(text, start)
     while ord("a") <= _at(text, end) <= ord("z"):
         end += 1
-    return end, np.nan if end - start == len(_NULL) and _repeats(text, start, _NULL) else OTHER
+    return end, np.nan if end - start == len(_NULL) and _occurs(text, start, _NULL) else OTHER
 
 
 @inline
-def _repeats(text: np.ndarray, at: int, piece: np.ndarray) -> bool:
+def _occurs(text: np.ndarray, at: int, piece: np.ndarray) -> bool:
     differences = 0
     for place in range(len(piece)):
         differences |= _at(text, at + place) ^ _at(piece, place)
@@ -103,7 +103,7 @@ def _repeats(text: np.ndarray, at: int, piece: np.ndarray) -> bool:
 def find_lines(
     text: np.ndarray, breaks: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The span of each line that is not blank, and its message and its number there, from 1."""
+    """For each line that is not blank: its span, and its message and line number (from 1)."""
     spans, places = np.empty((len(breaks), 2), np.int32), np.empty((len(breaks), 2), np.int32)
     found = start = message = number = 0
     for stop in breaks:
@@ -122,22 +122,21 @@ def find_lines(
 def match(
     text: np.ndarray,
     lines: np.ndarray,
-    frame: np.ndarray,
+    template: np.ndarray,
     cuts: np.ndarray,
     matched: np.ndarray,
     spans: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Mark the lines that are the `frame` with one token at each of its inner `cuts`.
+    """Mark the lines that are the `template` with one token at each of its inner `cuts`.
 
-    A line is its start and the place of its newline. For each token and line, this fills in the
-    token's start and end, and its value.
+    `lines` holds spans of `text`. For each token and line, this fills in `spans` and `values`.
     """
     for line in range(len(lines)):
         at, stop, fits = lines[line, 0], lines[line, 1], True
         for piece in range(len(cuts) - 1):
-            around = frame[cuts[piece] : cuts[piece + 1]]
-            fits = at + len(around) <= stop and _repeats(text, at, around)
+            around = template[cuts[piece] : cuts[piece + 1]]
+            fits = at + len(around) <= stop and _occurs(text, at, around)
             at += len(around)
             if not fits or piece == len(values):
                 break

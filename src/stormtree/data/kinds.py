@@ -4,6 +4,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
+from operator import not_
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from .schema import CATEGORICAL, DATE, NUMERIC
 SAMPLE_CELLS = 2_000
 # A column with at least this share of numbers is numeric, and its other cells are errors.
 TYPED_SHARE = 0.95
-# More distinct numbers than this are measurements, and hardly names.
+# A column with more distinct numbers than this holds measurements, not category names.
 FEW_VALUES = 20
 
 _CODE = re.compile(r"^\s*(0[0-9]+)\s*$", re.MULTILINE)
@@ -32,7 +34,7 @@ def has_numbers(cells: Sequence[Any]) -> bool:
 
 
 def are_plain_numbers(cells: Sequence[Any]) -> bool:
-    """A quick yes for the usual column."""
+    """A quick test that most numeric columns pass."""
     try:
         return (
             not any(map(math.isnan, map(float, cells)))
@@ -53,17 +55,16 @@ def looks_numeric(cell: Any) -> bool:
 
 
 def codes_in(cells: Sequence[Any]) -> list[str]:
-    """Cells such as 007, which no number would keep."""
+    """The cells such as 007, whose leading zeros a number would lose."""
     return _CODE.findall(_text(cells))
 
 
 def first_code(column: Any) -> int | None:
-    """The row of a whole column's first cell such as 007."""
+    """The row of the column's first cell such as 007."""
     if not isinstance(column, pa.StringArray):
-        cells = columns.cells(column)
-        return (
-            next(row for row, c in enumerate(cells) if codes_in([c])) if codes_in(cells) else None
-        )
+        if not codes_in(cells := columns.cells(column)):
+            return None
+        return next(row for row, cell in enumerate(cells) if codes_in([cell]))
     _, offsets, data = column.buffers()
     edges = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
     starts, letters = edges[:-1], np.frombuffer(data or b"", np.uint8)
@@ -83,9 +84,9 @@ def numbers_or_codes(name: str, code: str) -> str:
 
 def date_types(cells: Sequence[Any]) -> list[str]:
     """The types of date that fit best: none for other columns, and several if it is unclear."""
-    if not any(map(dates.readings, cells[:: len(cells) // 50 + 1])):
+    if not any(map(dates.candidates, cells[:: len(cells) // 50 + 1])):
         return []
-    found = list(map(dates.readings, cells))
+    found = list(map(dates.candidates, cells))
     if not _mostly(cells, list(map(bool, found))):
         return []
     votes = Counter(order for orders in found for order in orders if order)
@@ -93,11 +94,9 @@ def date_types(cells: Sequence[Any]) -> list[str]:
 
 
 def _mostly(cells: Sequence[Any], fits: list[bool]) -> bool:
-    """Are the cells that do not fit mere slips, or a word or two that stand for no value?"""
-    good = [cell for cell, fit in zip(cells, fits, strict=True) if fit]
-    strays = [
-        str(cell) for cell, fit in zip(cells, fits, strict=True) if not (fit or is_no_value(cell))
-    ]
+    """Do all cells fit, but for rare mistakes or a word or two that stand for no value?"""
+    good = list(compress(cells, fits))
+    strays = [str(cell) for cell in compress(cells, map(not_, fits)) if not is_no_value(cell)]
     return bool(good) and (
         len(good) >= TYPED_SHARE * (len(good) + len(strays))
         or (len(strays) == 1 and len(good) > 2)

@@ -11,7 +11,7 @@ from .schema import Schema
 
 
 class Labelled:
-    """Can be read again and again. `report` is told the share read so far."""
+    """Each iteration reads the file anew, and calls `report` with the share read so far."""
 
     def __init__(self, data: DataFile, schema: Schema, report: Callable[[float], None]) -> None:
         self._data, self._schema, self._report = data, schema, report

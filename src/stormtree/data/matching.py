@@ -4,11 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 
-from stormtree.base.errors import StormtreeError
-from stormtree.data.formats.delimited import Delimited
-from stormtree.data.formats.json_lines import JsonLines
-from stormtree.data.formats.reader import Reader
-
+from .formats import Delimited, JsonLines, Reader
 from .schema import Schema
 
 
@@ -19,8 +15,8 @@ def model_names(reader: Reader, schema: Schema) -> dict[str, str]:
     if not isinstance(reader, Delimited):
         return _by_spelling(reader.names, schema.known)
     reader.expect(schema.inputs)
-    by_place = reader.options.header is False or reader.unnamed & schema.used
-    if by_place and not reader.has_header and (renamed := _by_place(reader.names, schema)):
+    by_order = reader.options.header is False or reader.unnamed & schema.used
+    if by_order and not reader.has_header and (renamed := _by_order(reader.names, schema)):
         return renamed
     spare = reader.unnamed - schema.known - {reader.names[i] for i in reader.layout.filled}
     return _by_spelling([name for name in reader.names if name not in spare], schema.known)
@@ -30,16 +26,13 @@ def require_columns(reader: Reader, schema: Schema) -> None:
     present = set(model_names(reader, schema).values())
     absent = [name for name in schema.inputs if name not in present]
     # A JSON object may leave out what is missing.
-    if isinstance(reader, JsonLines) and (
-        schema.inputs.keys() & reader.names or schema.inputs.keys() & reader.all_names()
-    ):
+    inputs = schema.inputs.keys()
+    if isinstance(reader, JsonLines) and (inputs & reader.names or inputs & reader.all_names()):
         return
     if absent:
-        by_place = isinstance(reader, Delimited) and len(absent) == len(schema.inputs)
-        raise StormtreeError(
-            f"{reader.source.name} lacks the model's columns {', '.join(absent[:10])}"
-            + ". If it has no header and their order, give --read header=no" * by_place
-        )
+        by_order = isinstance(reader, Delimited) and len(absent) == len(schema.inputs)
+        hint = ". If it has no header and their order, give --read header=no" if by_order else ""
+        raise reader.source.refusal(f"lacks the model's columns {', '.join(absent[:10])}{hint}")
 
 
 def _by_spelling(names: list[str], known: frozenset[str]) -> dict[str, str]:
@@ -57,8 +50,8 @@ def _letters(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def _by_place(names: list[str], schema: Schema) -> dict[str, str]:
-    """For a file with no header, which may leave out the target."""
+def _by_order(names: list[str], schema: Schema) -> dict[str, str]:
+    """Match a file with no header by column order. It may leave out the target."""
     for order in (schema.order, [name for name in schema.order if name != schema.target]):
         if len(order) == len(names):
             return dict(zip(names, order, strict=True))

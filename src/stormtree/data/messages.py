@@ -1,6 +1,6 @@
 """Kafka messages as typed rows. What cannot be read is set aside with its place and a reason."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,26 +11,24 @@ import numpy as np
 from . import records
 from .cells import MAX_TEXT, brief
 from .columns import Problems, cells, typed_rows
-from .joining import interleave
-from .json_layouts import layout_of, read_alike
+from .json_layouts import layout_of, read_layout
 from .json_tokens import NEWLINE, find_lines
-from .records import BadRecord, Record
-from .rows import Rows
+from .records import BadRecord
+from .rows import Rows, interleave
 from .schema import Schema
 
 # The message's index in its batch, the line in the message from 1, and the reason
 Rejection = tuple[int, int, str]
 
-# Fewer lines of one layout are read sooner one by one.
-_LEAST_ALIKE = 100
+# With fewer lines of one layout, it is faster to read them one by one.
+_MIN_LINES = 100
 _LAYOUTS_TRIED = 6
 
 
 @dataclass
 class Parsed:
     rows: Rows
-    # (rows, 2): each row's message and line
-    places: np.ndarray
+    places: np.ndarray  # (rows, 2): each row's message and line
     ids: list[Any]
     rejections: list[Rejection]
     unknown_fields: int
@@ -45,7 +43,7 @@ class _Part(NamedTuple):
 def parse(
     messages: Sequence[Any], schema: Schema, form: str, training: bool, need_label: bool = True
 ) -> Parsed:
-    """A message is bytes, None, or the text of the reason why it was not even fetched."""
+    """A message is bytes, None, or a string that says why it could not be fetched."""
     text, spans, places = _split(messages, form)
     problems: Problems = {}
     parts = list(_read(text, spans, schema, form, problems))
@@ -53,10 +51,8 @@ def parse(
     for lines, table, _ in parts:
         rows, found = typed_rows(schema, table, len(lines))
         own_ids = [] if training else cells(table.get(schema.id, [None] * len(lines)))
-        for row, reason in (
-            _unusable(schema, rows, own_ids, training and need_label) | found
-        ).items():
-            problems[lines[row]] = reason
+        found = _unusable(schema, rows, own_ids, training and need_label) | found
+        problems |= {lines[row]: reason for row, reason in found.items()}
         typed.append(rows)
         ids += own_ids
     lines = np.concatenate([part.lines for part in parts])
@@ -78,8 +74,7 @@ def parse(
 
 
 def warm_up() -> None:
-    line = b'{"y": 1}\n'
-    parse([line * _LEAST_ALIKE], Schema((), (), "y"), "json", training=True)
+    parse([b'{"y": 1}\n' * _MIN_LINES], Schema((), (), "y"), "json", training=True)
 
 
 def _unusable(schema: Schema, rows: Rows, ids: list[Any], need_label: bool) -> Problems:
@@ -96,7 +91,7 @@ def _unusable(schema: Schema, rows: Rows, ids: list[Any], need_label: bool) -> P
 
 
 def _split(messages: Sequence[Any], form: str) -> tuple[bytes, np.ndarray, np.ndarray]:
-    """All the text and, for each line that is not blank, its span and its place."""
+    """All the text and, for each line that is not blank, its span and its message and number."""
     texts = [message if type(message) is bytes else b"" for message in messages]
     text = b"\n".join([*texts, b""])
     letters, ends = np.frombuffer(text, np.uint8), np.cumsum(np.fromiter(map(len, texts), int) + 1)
@@ -116,15 +111,15 @@ def _split(messages: Sequence[Any], form: str) -> tuple[bytes, np.ndarray, np.nd
 def _read(
     text: bytes, spans: np.ndarray, schema: Schema, form: str, problems: Problems
 ) -> Iterator[_Part]:
-    """The lines that are rows, in at least one part. The others become `problems`."""
+    """Yield the lines that are rows, in at least one part, and add the others to `problems`."""
     rest, letters = np.arange(len(spans)), np.frombuffer(text, np.uint8)
     for attempt in range(_LAYOUTS_TRIED if form == "json" else 0):
-        if len(rest) < _LEAST_ALIKE:
+        if len(rest) < _MIN_LINES:
             break
         start, stop = spans[rest[len(rest) * attempt // _LAYOUTS_TRIED]]
         if (layout := layout_of(text[start:stop], schema)) is None:
             continue
-        alike, table = read_alike(letters, spans.take(rest, axis=0), layout, schema, _LEAST_ALIKE)
+        alike, table = read_layout(letters, spans.take(rest, axis=0), layout, schema, _MIN_LINES)
         if count := int(alike.sum()):
             yield _Part(rest[alike], table, count * len(layout.tokens.keys() - schema.known))
             rest = rest[~alike]
@@ -136,7 +131,7 @@ def _read(
 def _read_by_line(
     numbers: np.ndarray, lines: Iterator[bytes], schema: Schema, form: str, problems: Problems
 ) -> _Part:
-    read_line: Callable[[bytes], Record] = partial(records.from_json, whole=schema.used)
+    read_line = partial(records.from_json, whole=schema.used)
     if form == "csv":
         read_line = partial(records.from_csv, names=schema.order)
     found = []

@@ -32,11 +32,13 @@ _EITHER = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 
 @dataclass(frozen=True)
 class Style:
+    """How a column writes numbers: its decimal mark, and a unit such as $ or kg."""
+
     mark: str
     unit: str = ""
 
     def plain(self, cell: Any) -> str | None:
-        """None unless the cell is a number in this style."""
+        """The cell as a plain number's text, or None unless it is a number in this style."""
         if not (found := numeral(cell)) or _unit(found) not in ("", self.unit):
             return None
         if not (digits := _DIGITS[self.mark].fullmatch(found["digits"])):
@@ -47,7 +49,7 @@ class Style:
         whole, fraction = _SEPARATOR.sub("", digits[1]), f".{digits[2]}" if digits[2] else ""
         return f"{'-' * (signs not in ('', '+'))}{whole}{fraction}{found['exponent']}"
 
-    def respell(self, column: Any) -> tuple[Any, columns.Problems]:
+    def rewrite(self, column: Any) -> tuple[Any, columns.Problems]:
         """The column with its numbers in plain text, and its other cells as they were."""
         if isinstance(column, pa.StringArray) and not self.unit:
             import pyarrow.compute as pc
@@ -56,9 +58,9 @@ class Style:
                 text = column if self.mark == POINT else pc.replace_substring(column, COMMA, POINT)
                 if not columns.numbers(text)[1]:
                     return text, {}
-        return columns.mapped(self._respell, column)
+        return columns.mapped(self._rewrite, column)
 
-    def _respell(self, cell: Any) -> Any:
+    def _rewrite(self, cell: Any) -> Any:
         plain = self.plain(cell)
         if not plain and self.mark == COMMA and numeral(cell) and POINT in cell:
             raise BadCell(f"{brief(cell)} is not a number with a decimal comma")
@@ -69,9 +71,9 @@ class Style:
 class Evidence:
     """What a sample of a numeric column shows of its style."""
 
-    marks: tuple[str, ...]  # those that read most cells
+    marks: tuple[str, ...]  # the decimal marks that fit most cells
     unit: str = ""
-    doubtful: str = ""  # if both marks do, a cell whose value depends on which is meant
+    unclear: str = ""  # if both marks do, a cell whose value depends on which is meant
     is_plain: bool = False
 
 
@@ -88,7 +90,7 @@ def evidence_of(cells: Sequence[Any], marks: Sequence[str], unit: str) -> Eviden
     if kinds.are_plain_numbers(cells):
         dotted = [cell for cell in cells if isinstance(cell, str) and POINT in cell]
         if all(map(_EITHER.fullmatch, dotted)):
-            return Evidence((POINT, COMMA), doubtful=next(iter(dotted), ""), is_plain=True)
+            return Evidence((POINT, COMMA), unclear=next(iter(dotted), ""), is_plain=True)
         return Evidence((POINT,), is_plain=True)
     texts = Counter(cell for cell in cells if isinstance(cell, str))
     found = {text: match for text in texts if (match := numeral(text))}
@@ -98,9 +100,9 @@ def evidence_of(cells: Sequence[Any], marks: Sequence[str], unit: str) -> Eviden
     plain = read[best[0]]
     if not kinds.has_numbers([(isinstance(c, str) and plain.get(c)) or c for c in cells]):
         return None
-    doubtful = next((text for text in found if plain[text] != read[best[-1]][text]), "")
+    unclear = next((text for text in found if plain[text] != read[best[-1]][text]), "")
     is_plain = all(kinds.looks_numeric(text) for text in found if plain[text])
-    return Evidence(best, unit, doubtful, is_plain)
+    return Evidence(best, unit, unclear, is_plain)
 
 
 def common_unit(cells: Sequence[str | None], least_with_word: int) -> str:

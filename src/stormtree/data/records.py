@@ -3,7 +3,8 @@
 import codecs
 import csv
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
 
@@ -17,7 +18,7 @@ Record = dict[str, Any]
 
 
 class BadRecord(ValueError):
-    """A line that is not a row."""
+    """A line that cannot be read."""
 
 
 def from_json(line: bytes, whole: Collection[str] = ()) -> Record:
@@ -27,21 +28,18 @@ def from_json(line: bytes, whole: Collection[str] = ()) -> Record:
     except orjson.JSONDecodeError as error:
         record = _from_lenient_json(line, error)
     if type(record) is not dict:
-        raise BadRecord(
-            f"expected a JSON object, found {'null' if record is None else brief(record)}"
-        )
+        found = "null" if record is None else brief(record)
+        raise BadRecord(f"expected a JSON object, found {found}")
     return flatten(record, whole) if line.count(b"{") > 1 else record
 
 
 def _from_lenient_json(line: bytes, error: orjson.JSONDecodeError) -> Any:
     """Python's own encoder writes NaN and Infinity, and Windows a byte-order mark."""
     if b"NaN" in line or b"Infinity" in line or line.startswith(codecs.BOM_UTF8):
-        try:
+        with suppress(ValueError, TypeError, RecursionError):
             record = json.loads(line)
             orjson.dumps(record)  # refuses text that is not valid Unicode
             return record
-        except ValueError, TypeError, RecursionError:
-            pass
     raise BadRecord(f"invalid JSON: {error.msg} (at character {error.pos + 1})")
 
 
@@ -70,7 +68,7 @@ def flatten(
     return flat
 
 
-def names_in(records: Sequence[Record]) -> list[str]:
+def names_in(records: Iterable[Iterable[str]]) -> list[str]:
     """Every field's name, by first appearance."""
     return list(dict.fromkeys(chain.from_iterable(records)))
 

@@ -1,5 +1,6 @@
 """Typed rows: what a batch looks like between reading it and giving out codes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,7 +27,7 @@ class Rows:
         return has_label(self.labels)
 
     def narrowed(self, schema: Schema) -> Rows:
-        """For a model from before the last columns were added."""
+        """These rows for a model from before the last columns were added."""
         values, categories = self.values[: len(schema.features)], len(schema.categorical)
         return replace(self, values=values, categories=self.categories[:categories])
 
@@ -34,6 +35,24 @@ class Rows:
         if keep.all():
             return self
         return replace(self, values=self.values.compress(keep, axis=1), labels=self.labels[keep])
+
+
+def interleave(parts: Sequence[Rows], order: np.ndarray, categorical: Sequence[int]) -> Rows:
+    """The rows at the indices `order` of the joined parts. This overwrites the parts."""
+    filled = [part for part in parts if len(part)] or [parts[0]]
+    if len(filled) == 1 and len(order) == len(filled[0]):
+        return filled[0]
+    categories: list[list[str]] = [[] for _ in categorical]
+    classes: list[object] = []
+    for part in filled:
+        for feature, texts, more in zip(categorical, categories, part.categories, strict=True):
+            part.values[feature] += len(texts) * (part.values[feature] >= 0)
+            texts += more
+        part.labels = part.labels + part.labels.dtype.type(len(classes)) * (part.labels >= 0)
+        classes += part.classes
+    values = np.concatenate([part.values for part in filled], axis=1).take(order, axis=1)
+    labels = np.concatenate([part.labels for part in filled])[order]
+    return Rows(values, categories, labels, classes)
 
 
 def has_label(labels: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ class Samples:
         lengths = {len(X)} if self._records else set(map(len, self._columns))
         if not lengths:
             shape = getattr(X, "shape", (0, 0))
+            # scikit-learn's checks look for this wording.
             raise StormtreeError(
                 f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
             )
@@ -35,7 +36,7 @@ class Samples:
         (self._length,) = lengths
 
     def schema(self, y: Any, old: Schema | None, regression: bool = False) -> Schema:
-        """The old schema, with each new column that has a type."""
+        """The old schema or an empty one, plus each new column that has shown its type."""
         table = self._table(old)
         if old is None:
             name = getattr(y, "name", None)
@@ -86,11 +87,11 @@ class Samples:
                     f"X has {len(self._columns)} features, but stormtree is expecting "
                     f"{len(names)} features as input"
                 )
-        return {} if not self._columns else dict(zip(names, self._columns, strict=True))
+        return dict(zip(names, self._columns, strict=True))
 
 
 def _transposed(matrix: np.ndarray) -> np.ndarray:
-    """In blocks that fit the processor's cache. A column at a time would read it all each time."""
+    """Copies in blocks that fit the processor's cache, so that the matrix is read only once."""
     values = np.empty(matrix.shape[::-1])
     step = max(_BLOCK_CELLS // matrix.shape[1], 64) if matrix.flags.c_contiguous else len(matrix)
     for start in range(0, len(matrix), step or 1):

@@ -10,15 +10,16 @@ from stormtree.base.errors import StormtreeError
 NUMERIC = "numeric"
 CATEGORICAL = "categorical"
 MAX_FEATURES = 10_000
-# What a file may state of a column. It holds categories or dates, and never numbers.
+# A type that a file may declare. Such a column holds categories or dates, and never numbers.
 TEXT = "text"
 # The types of a column of dates, each with the order in which it takes 01/02/03
 DATE = "date"
 DATE_ORDERS = {DATE: "", "dmy": "dmy", "mdy": "mdy", "ymd": "ymd"}
+UNKNOWN_TYPE = f"a column's type is {NUMERIC}, {CATEGORICAL} or {DATE}"
 
 
 def date_features(column: str) -> dict[str, str]:
-    """What is learned from a date: the moment itself, its hour and its weekday."""
+    """What is learned from a date: the time itself, its hour and its weekday."""
     return {column: NUMERIC, f"hour({column})": NUMERIC, f"weekday({column})": CATEGORICAL}
 
 
@@ -32,11 +33,10 @@ class Schema:
     kinds: tuple[str, ...]
     target: str
     id: str = "id"
-    # One that was ignored only later is still a feature, and missing in every row.
+    # A column that was ignored after learning began is still a feature, missing in every row.
     ignored: tuple[str, ...] = ()
     # Every column in the order of the file that the schema came from, for CSV messages.
     order: tuple[str, ...] = ()
-    # Is the target a number, and not a class?
     regression: bool = False
     # Each column of dates, with its type. Its `date_features` are among the features.
     dates: tuple[tuple[str, str], ...] = ()
@@ -50,11 +50,8 @@ class Schema:
     def with_columns(self, types: Mapping[str, str]) -> Schema:
         """A copy that also learns from these columns."""
         dates = {name: kind for name, kind in types.items() if kind in DATE_ORDERS}
-        added = [
-            feature
-            for name, kind in types.items()
-            for feature in (date_features(name) if name in dates else {name: kind}).items()
-        ]
+        parts = (date_features(name) if name in dates else {name: types[name]} for name in types)
+        added = [feature for part in parts for feature in part.items()]
         features = (*self.features, *(name for name, _ in added))
         if len(set(features)) < len(features):
             raise StormtreeError("a column has the name of a date's hour or weekday; rename it")
@@ -68,7 +65,7 @@ class Schema:
                 raise StormtreeError(f"{name!r} is the model's target or id")
         for name, kind in add.items():
             if kind not in (NUMERIC, CATEGORICAL, *DATE_ORDERS):
-                raise StormtreeError(f"a column's type is {NUMERIC}, {CATEGORICAL} or {DATE}")
+                raise StormtreeError(UNKNOWN_TYPE)
             if name in self.inputs or name in ignore:
                 raise StormtreeError(f"{name!r} is already a column, or is to be ignored")
             if self.sources.get(name, kind) != kind:

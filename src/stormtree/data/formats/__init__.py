@@ -1,14 +1,15 @@
-"""One reader for each format of file. A file's content says which, and never its name."""
+"""A reader for each file format. A file's content decides its format, and never its name."""
 
 import re
-
-from stormtree.base.errors import StormtreeError
+from collections.abc import Mapping
+from pathlib import Path
 
 from .arff import Arff
 from .delimited import Delimited
 from .json_lines import JsonLines
 from .options import ReadOptions
 from .parquet import Parquet
+from .reader import Chunk as Chunk
 from .reader import Reader
 from .source import Source
 
@@ -22,20 +23,19 @@ _REFUSED = {
 }
 
 
-def open_reader(source: Source, options: ReadOptions) -> Reader:
+def open_reader(path: str | Path, options: Mapping[str, str]) -> Reader:
+    source = Source(path, ReadOptions.parse(options))
     start = source.start()
     for magic, what in _REFUSED.items():
         if start.startswith(magic):
-            raise StormtreeError(f"{source.name} is {what}")
+            raise source.refusal(f"is {what}")
     if start.startswith(b"PAR1\x15"):
-        return Parquet(source, options)
+        return Parquet(source)
     opening = next((block.text for block in source.blocks() if not block.text.isspace()), b"")
     if not opening:
-        raise StormtreeError(f"{source.name} is empty")
+        raise source.refusal("is empty")
     if _JSON_ARRAY.match(opening):
-        raise StormtreeError(
-            f"{source.name} is one JSON array. Write an object a line, as `jq -c '.[]'` does"
-        )
+        raise source.refusal("is one JSON array. Write an object a line, as `jq -c '.[]'` does")
     if opening.lstrip().startswith(b"{"):
-        return JsonLines(source, options)
-    return Arff(source, options) if _ARFF.match(opening) else Delimited(source, options)
+        return JsonLines(source)
+    return Arff(source) if _ARFF.match(opening) else Delimited(source)

@@ -1,17 +1,16 @@
 """Weka's ARFF, dense and sparse."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
 
-from stormtree.base.errors import StormtreeError
 from stormtree.data import columns
 from stormtree.data.cells import BadCell, brief, category
+from stormtree.data.records import BadRecord
 from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
 
-from .options import ReadOptions
 from .reader import MAX_COLUMNS, Chunk, Reader, split_cells
 from .source import Source
 
@@ -29,23 +28,18 @@ _DATE_FIELDS = {
 }
 
 
-class _BadLine(ValueError):
-    pass
-
-
 class Arff(Reader):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
-        self.names = []
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         self._omitted: list[str] = []  # what a sparse row leaves out
-        self._rules: dict[str, Callable[[Any], Any]] = {}
+        self._rules: dict[str, columns.Rule] = {}
         for offset, tokens in self._attributes():
             try:
                 self._declare(tokens)
-            except _BadLine as error:
+            except BadRecord as error:
                 raise source.error(offset, str(error)) from None
         if not self._checked(self.names):
-            raise StormtreeError(f"{source.name} has no @attribute")
+            raise source.refusal("has no @attribute")
 
     def chunks(self) -> Iterator[Chunk]:
         for text, offset, share, _ in self.source.blocks():
@@ -54,7 +48,7 @@ class Arff(Reader):
             rows = self._rows(text, offset)
             if table := self._plain_columns(text):
                 locator = self._locator(offset, (line for line, _ in rows))
-                yield self._converted(Chunk(table, len(table[self.names[0]]), 0, share, locator))
+                yield self._converted(Chunk(table, len(table[self.names[0]]), share, locator))
             else:
                 yield from map(self._converted, self._chunks_of(rows, offset, share))
 
@@ -63,9 +57,7 @@ class Arff(Reader):
         found: list[tuple[int, list[str]]] = []
         for text, offset, _, _ in self.source.blocks():
             for line in text.splitlines(keepends=True):
-                # Old files have comments in other encodings.
-                is_comment = line.lstrip().startswith(b"%")
-                tokens = [] if is_comment else _tokens(self.source.decode(line, offset))
+                tokens = self._tokens(line, offset)
                 keyword = tokens[0].lower() if tokens else ""
                 if keyword == "@data":
                     self._start = offset + line.lower().index(b"@data") + len(keyword)
@@ -76,19 +68,23 @@ class Arff(Reader):
                     found[-1][1].extend(tokens)
                 offset += len(line)
             if offset > _MAX_HEADER_BYTES or len(found) > MAX_COLUMNS:
-                raise StormtreeError(
-                    f"{self.source.name}: no @data within {MAX_COLUMNS:,} attributes and "
-                    f"{_MAX_HEADER_BYTES >> 20} MB"
-                )
-        raise StormtreeError(f"{self.source.name} has no @data line")
+                limits = f"{MAX_COLUMNS:,} attributes and {_MAX_HEADER_BYTES >> 20} MB"
+                raise self.source.refusal(f"has no @data within {limits}")
+        raise self.source.refusal("has no @data line")
+
+    def _tokens(self, line: bytes, offset: int) -> list[str]:
+        if line.lstrip().startswith(b"%"):  # Old files have comments in other encodings.
+            return []
+        tokens = _TOKEN.findall(self.source.decode(line, offset))
+        return tokens[:-1] if tokens and tokens[-1][0] == "%" else tokens
 
     def _declare(self, tokens: list[str]) -> None:
         if len(tokens) < 2:
-            raise _BadLine("an @attribute needs a name and a type")
+            raise BadRecord("an @attribute needs a name and a type")
         name, word, details = _value(tokens[0]).strip(), tokens[1].lower(), tokens[2:]
         if word == "{":
             if details[-1:] != ["}"]:
-                raise _BadLine(f"the values of {name!r} do not end with }}")
+                raise BadRecord(f"the values of {name!r} do not end with }}")
             values = list(map(_value, details[:-1]))
             self._rules[name] = partial(_declared_value, set(columns.mapped(category, values)[0]))
             self.declared[name], omitted = CATEGORICAL, next(iter(values), "?")
@@ -97,7 +93,7 @@ class Arff(Reader):
                 self._rules[name] = partial(_date, _strptime_format(" ".join(map(_value, details))))
             self.declared[name], omitted = kind, "0" if kind == NUMERIC else "?"
         else:
-            raise _BadLine(f"{name!r} has the type {brief(word)}, which is not supported")
+            raise BadRecord(f"{name!r} has the type {brief(word)}, which is not supported")
         self.names.append(name)
         self._omitted.append(omitted)
 
@@ -119,32 +115,31 @@ class Arff(Reader):
         place = offset
         for number, line in enumerate(text.splitlines(keepends=True)):
             try:
-                is_comment = line.lstrip().startswith(b"%")
-                if not is_comment and (tokens := _tokens(self.source.decode(line, place))):
+                if tokens := self._tokens(line, place):
                     yield number, self._row(tokens)
-            except _BadLine as error:
+            except BadRecord as error:
                 raise self.source.error(offset, str(error), number) from None
             place += len(line)
 
     def _row(self, tokens: list[str]) -> list[str]:
         if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
             if tokens[-2] not in ("1", "1.0"):
-                raise _BadLine("a row has a weight, which only Python's sample_weight can give")
+                raise BadRecord("a row has a weight, which only Python's sample_weight can give")
             tokens = tokens[:-3]
         if tokens[0] != "{":
             cells = list(map(_value, tokens))
             if len(cells) != len(self.names):
-                raise _BadLine(f"{len(cells)} cells, but the header has {len(self.names)}")
+                raise BadRecord(f"{len(cells)} cells, but the header has {len(self.names)}")
             return cells
         if tokens[-1] != "}" or len(tokens) % 2:
-            raise _BadLine("a sparse row is pairs of an index and a value, in { and }")
+            raise BadRecord("a sparse row is pairs of an index and a value, in { and }")
         cells, places = self._omitted.copy(), tokens[1:-1:2]
         for place, token in zip(places, tokens[2:-1:2], strict=True):
             if not (place.isdecimal() and len(place) < 10 and int(place) < len(cells)):
-                raise _BadLine(f"{brief(place)} is not an index from 0 to {len(cells) - 1}")
+                raise BadRecord(f"{brief(place)} is not an index from 0 to {len(cells) - 1}")
             cells[int(place)] = _value(token)
         if len(set(map(int, places))) < len(places):
-            raise _BadLine("a sparse row has an index twice")
+            raise BadRecord("a sparse row has an index twice")
         return cells
 
     def _converted(self, chunk: Chunk) -> Chunk:
@@ -155,22 +150,15 @@ class Arff(Reader):
                 problems = columns.problems_under(rule, chunk.columns[name])
             if problems:
                 row = min(problems)
-                raise StormtreeError(
-                    f"{self.source.name}, {chunk.place(row)}: column {name!r}: {problems[row]}"
-                )
+                raise self.error(chunk, row, f"column {name!r}: {problems[row]}")
         return chunk
-
-
-def _tokens(line: str) -> list[str]:
-    tokens = _TOKEN.findall(line)
-    return tokens[:-1] if tokens and tokens[-1][0] == "%" else tokens
 
 
 def _value(token: str) -> str:
     if token[0] not in "'\"{}":
         return token
     if len(token) == 1:
-        raise _BadLine(f"a stray {token}")
+        raise BadRecord(f"a stray {token}")
     return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
 
 
@@ -186,7 +174,7 @@ def _strptime_format(pattern: str) -> str:
         for letters, directive in _DATE_FIELDS.items():
             if found[0].startswith(letters):
                 return directive
-        raise _BadLine(f"{found[0]!r} in a date's pattern is not supported")
+        raise BadRecord(f"{found[0]!r} in a date's pattern is not supported")
 
     return re.sub(r"'([^']+)'|([A-Za-z])\2*|%", translate, pattern)
 

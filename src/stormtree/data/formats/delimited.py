@@ -1,4 +1,4 @@
-"""CSV and its kin. Arrow reads each regular block, and Python's slower reader the others."""
+"""CSV, TSV and the like. Arrow reads each regular block, and Python's slower reader the others."""
 
 import io
 import re
@@ -6,44 +6,44 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from stormtree.base.errors import StormtreeError
-
 from .layout import FirstRow, csv_reader, find_layout
-from .options import ReadOptions
 from .reader import Chunk, Reader, split_cells
 from .source import MAX_ROW_BYTES, NOT_TEXT, Source, after_last_line
 
 _OPEN_QUOTE = "a quote is not closed. If quotes are plain text here, give --read quotes=no"
+_WRONG_WIDTH = (
+    "Mend the line, or see whether --read skip=LINES, footer=LINES or delimiter=CHARACTER is needed"
+)
 
 
 class Delimited(Reader):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         text, self._origin, _, _ = next(b for b in source.blocks() if not b.text.isspace())
         opening = source.decode(text, self._origin)
         if "\0" in opening.partition("\n")[0][:8]:
             raise source.error(self._origin, NOT_TEXT)
-        if (layout := find_layout(opening, options)) is None:
-            raise StormtreeError(f"{source.name} has no rows")
+        if (layout := find_layout(opening, self.options)) is None:
+            raise source.refusal("has no rows")
         self.layout, self._first_line = layout, text[layout.start : layout.stop]
         self._name_columns(layout.role is not FirstRow.DATA)
+        # `_whole_rows` matches rows up to a quote that is still open, `_valid_row` one strict row.
         mark = re.escape(layout.delimiter)
         quoted, rest = ' *+"(?:[^"]++|"")*+"', rf"[^{mark}\r\n]*+"
         cell = f'(?:{quoted}{rest}|(?! *"){rest})'
         self._whole_rows = re.compile(rf"(?:{cell}(?:{mark}{cell})*+[\r\n])*+".encode())
         cell = f'(?:{quoted} *|(?! *"){rest})'
-        self._sound_row = re.compile(rf"{cell}(?:{mark}{cell})*+\s*")
-        self._totals = re.compile(
-            rf'(?:^|[\r\n])[ "]*(?:grand )?(?:totals?|sum)[ :"]*{mark}'.encode(), re.IGNORECASE
-        )
+        self._valid_row = re.compile(rf"{cell}(?:{mark}{cell})*+\s*")
+        totals = rf'(?:^|[\r\n])[ "]*(?:grand )?(?:totals?|sum)[ :"]*{mark}'
+        self._totals = re.compile(totals.encode(), re.IGNORECASE)
 
     def expect(self, names: Collection[str]) -> None:
         """A first row that has these names is a header, whatever it looks like."""
         if self.options.header is None and set(names) <= set(self.layout.first):
             self._name_columns(has_header=True)
 
-    def refuse_doubtful_header(self) -> None:
-        """A first row of data, taken for the header, would be lost without a word."""
+    def refuse_unclear_header(self) -> None:
+        """A first row of data that is taken for the header would be lost silently."""
         gaps = [place for place in sorted(self.layout.filled) if self.names[place] in self.unnamed]
         if self.layout.role is FirstRow.UNCLEAR:
             cause = "this may be the header or a row. Give --read header=yes or --read header=no"
@@ -57,10 +57,8 @@ class Delimited(Reader):
         raise self.source.error(self._origin + self.layout.start, cause)
 
     def remarks(self) -> list[str]:
-        above = self.layout.lines_above
-        return ["no header"] * (not self.has_header) + [f"the table from line {above + 1}"] * bool(
-            above
-        )
+        found, above = [] if self.has_header else ["no header"], self.layout.lines_above
+        return [*found, f"the table from line {above + 1}"] if above else found
 
     def chunks(self) -> Iterator[Chunk]:
         start = self._origin + (self.layout.stop if self.has_header else self.layout.start)
@@ -71,24 +69,24 @@ class Delimited(Reader):
             text, offset = rest + text, offset - len(rest)
             if is_last:
                 text = self._without_footer(text, offset)
-            regular = self._regular_rows(text)
-            end = _length(self._whole_rows, text) if regular is None else regular
+            end = regular = self._regular_rows(text)
+            if end is None:
+                end = found.end() if (found := self._whole_rows.match(text)) else 0
             text, rest = text[:end], text[end:]
             self._refuse_second_header(text, offset)
             width, delimiter = len(self.names), self.layout.delimiter
-            # Arrow knows no runs of spaces.
-            by_arrow = regular and delimiter != " "
+            by_arrow = regular and delimiter != " "  # Arrow cannot split at runs of spaces.
             if by_arrow and (cells := split_cells(text, width, delimiter, self.options.quotes)):
-                locator = self._locator(offset, self._row_lines(text, offset))
+                locator = self._locator(offset, (line for line, _ in self._rows(text, offset)))
                 table = dict(zip(self.names, cells, strict=True))
-                yield Chunk(table, len(cells[0]), 0, share, locator)
+                yield Chunk(table, len(cells[0]), share, locator)
             else:
                 yield from self._chunks_of(self._rows(text, offset), offset, share)
             if len(rest) > (0 if is_last else MAX_ROW_BYTES):
                 raise self.source.error(offset + end, _OPEN_QUOTE)
 
     def _name_columns(self, has_header: bool) -> None:
-        """A column with no name gets the one that it has in a numpy array, but for an index."""
+        """Unnamed columns become x0, x1 and so on, except the index column in front."""
         given = self.layout.first if has_header else [""] * len(self.layout.first)
         made = {i: f"x{i}" for i, name in enumerate(given) if not name and (i or not has_header)}
         made = {place: name + "_" * (name in given) for place, name in made.items()}
@@ -96,7 +94,7 @@ class Delimited(Reader):
         self.has_header, self.unnamed = has_header, set(made.values())
         # Only a spare separator at the end of a row may be left out.
         named = (place for place, name in enumerate(self.layout.first) if name)
-        self._least_cells = 1 + max([*named, *self.layout.filled])
+        self._min_cells = 1 + max([*named, *self.layout.filled])
 
     def _regular_rows(self, text: bytes) -> int | None:
         """The length of the whole rows, or None if some quote is not at the edge of a cell."""
@@ -120,26 +118,18 @@ class Delimited(Reader):
         for cells in reader:
             start, stop = stop, reader.line_num
             # A stray quote would swallow the rows up to the next one.
-            if stop > start + 1 and not self._sound_row.fullmatch("".join(lines[start:stop])):
+            if stop > start + 1 and not self._valid_row.fullmatch("".join(lines[start:stop])):
                 raise self.source.error(offset, _OPEN_QUOTE, start)
             if len(cells) == width:
                 yield start, cells
             elif not any(map(str.strip, cells)):
                 continue
-            elif self._least_cells <= len(cells) < width:
+            elif self._min_cells <= len(cells) < width:
                 yield start, cells + [""] * (width - len(cells))
             else:
-                raise self.source.error(offset, self._wrong_width(len(cells)), start)
-
-    def _row_lines(self, text: bytes, offset: int) -> Iterator[int]:
-        return (line for line, _ in self._rows(text, offset))
-
-    def _wrong_width(self, cells: int) -> str:
-        first = "header" if self.has_header else "first row"
-        return (
-            f"{cells} cells, but the {first} has {len(self.names)}. Mend the line, or see whether "
-            "--read skip=LINES, footer=LINES or delimiter=CHARACTER is needed"
-        )
+                first = "header" if self.has_header else "first row"
+                cause = f"{len(cells)} cells, but the {first} has {width}. {_WRONG_WIDTH}"
+                raise self.source.error(offset, cause, start)
 
     def _refuse_second_header(self, text: bytes, offset: int) -> None:
         checked = self.has_header and self.options.header is None
@@ -160,7 +150,3 @@ class Delimited(Reader):
             if not self._totals.search(text, 0, last):
                 raise self.source.error(offset + last, cause)
         return text
-
-
-def _length(pattern: re.Pattern[bytes], text: bytes) -> int:
-    return found.end() if (found := pattern.match(text)) else 0

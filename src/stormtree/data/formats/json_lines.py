@@ -5,24 +5,21 @@ from itertools import chain
 
 from stormtree.data import records
 
-from .options import ReadOptions
 from .reader import CHUNK_CELLS, Chunk, Reader
 from .source import Block, Source
 
 
 class JsonLines(Reader):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
-        found = chain.from_iterable(map(self._records, source.blocks()))
-        self.names = list(next(found))
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.names = list(next(chain.from_iterable(map(self._records, source.blocks()))))
 
     def all_names(self) -> list[str]:
         """A field may first appear on the last line."""
-        names: dict[str, None] = {}
+        names: list[str] = []
         for block in self.source.blocks():
-            names.update(dict.fromkeys(chain.from_iterable(self._records(block))))
-            self._checked(list(names))
-        return list(names)
+            names = self._checked(records.names_in(chain([names], self._records(block))))
+        return names
 
     def chunks(self) -> Iterator[Chunk]:
         for block in self.source.blocks():
@@ -32,7 +29,7 @@ class JsonLines(Reader):
             for start in range(0, len(found), step):
                 some = found[start : start + step]
                 locator = self._locator(block.offset, _lines_from(block, start))
-                yield Chunk(records.to_columns(some, names), len(some), 0, block.share, locator)
+                yield Chunk(records.to_columns(some, names), len(some), block.share, locator)
 
     def _records(self, block: Block) -> Iterator[records.Record]:
         for number, line in enumerate(block.text.splitlines()):

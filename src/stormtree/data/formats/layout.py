@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from stormtree.data.cells import is_no_value
 from .options import ReadOptions
 from .source import MAX_ROW_BYTES
 
-# In case of a tie, the first. Commas come last, as they are also found inside numbers.
+# The first wins a tie. Commas come last, as they are also found inside numbers.
 _DELIMITERS = "\t;|,"
 _ROWS, _COLUMNS, _TITLE_ROWS = 500, 40, 50
 _EXCEL_HINT = re.compile(r'"?sep=([ -!#-~\t])"?\s*')
@@ -40,9 +41,8 @@ class Layout(NamedTuple):
     role: FirstRow
     filled: set[int]  # the columns that have shown a value
     lines_above: int
-    # In bytes: where the first row starts, and the second
-    start: int
-    stop: int
+    start: int  # the byte offset of the first row
+    stop: int  # the byte offset after it
 
 
 def csv_reader(lines: Iterable[str], delimiter: str, quotes: bool) -> Any:
@@ -58,9 +58,10 @@ def find_layout(opening: str, options: ReadOptions) -> Layout | None:
     skip = max(options.skip or 0, bool(hint))
     candidates = options.delimiter or (hint[1] if hint else _DELIMITERS)
     # Few lines are enough to tell the delimiter, and a wrong one can make much work.
-    fits = {mark: _width(_rows(lines, skip, mark, options, 100))[1] for mark in candidates}
+    rows_by = partial(_rows, lines, skip, quotes=options.quotes)
+    fits = {mark: _width(list(islice(rows_by(mark), 100)))[1] for mark in candidates}
     delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else candidates[-1]
-    if not (rows := _rows(lines, skip, delimiter, options, _ROWS)):
+    if not (rows := list(islice(rows_by(delimiter), _ROWS))):
         return None
     width = _width(rows)[0]
     if options.skip is None:
@@ -71,21 +72,15 @@ def find_layout(opening: str, options: ReadOptions) -> Layout | None:
     filled &= set(range(len(first)))
     role = {True: FirstRow.HEADER, False: FirstRow.DATA, None: None}[options.header]
     before, through = (len("".join(lines[:count]).encode()) for count in (start, stop))
-    return Layout(delimiter, first, role or _judge(rows), filled, start, before, through)
+    return Layout(delimiter, first, role or _role(rows), filled, start, before, through)
 
 
-def _rows(
-    lines: list[str], skip: int, delimiter: str, options: ReadOptions, most: int
-) -> list[_Row]:
-    reader, start = csv_reader(lines[skip:], delimiter, options.quotes), skip
-    rows: list[_Row] = []
+def _rows(lines: list[str], skip: int, delimiter: str, quotes: bool) -> Iterator[_Row]:
+    reader, start = csv_reader(lines[skip:], delimiter, quotes), skip
     for cells in reader:
         if any(map(str.strip, cells)):
-            rows.append(_Row(start, skip + reader.line_num, list(map(str.strip, cells))))
-        if len(rows) == most:
-            break
+            yield _Row(start, skip + reader.line_num, list(map(str.strip, cells)))
         start = skip + reader.line_num
-    return rows
 
 
 def _width(rows: list[_Row]) -> tuple[int, int]:
@@ -100,12 +95,12 @@ def _filled(rows: list[_Row], width: int) -> set[int]:
 
 
 def _title_rows(rows: list[_Row], width: int, header: bool | None) -> int:
-    """How many rows are above the table. Only comments go unless a header follows them."""
+    """How many rows are above the table. If no header follows them, only comments count."""
     filled = _filled(rows, width) - {0}  # An index column has no name.
     for count, (_, _, cells) in enumerate(rows[:_TITLE_ROWS]):
         complete = max(filled, default=0) < len(cells) <= width and all(cells[i] for i in filled)
         if complete and not cells[0].startswith("#"):
-            if count and header is not False and _judge(rows[count:]) is FirstRow.HEADER:
+            if count and header is not False and _role(rows[count:]) is FirstRow.HEADER:
                 return count
             break
         if len(cells) == width and sum(map(_is_value, cells)) > (width > 2):
@@ -114,13 +109,14 @@ def _title_rows(rows: list[_Row], width: int, header: bool | None) -> int:
     return next((count for count, comment in enumerate(comments) if not comment), 0)
 
 
-def _judge(rows: list[_Row]) -> FirstRow:
-    """Weighs how each cell of the first row compares with those below it."""
+def _role(rows: list[_Row]) -> FirstRow:
+    """Tell a header from data by comparing each cell of the first row with those below it."""
     first = rows[0].cells
     below = [cells for _, _, cells in rows if len(cells) >= len(first) and cells != first]
     if not below:
         return FirstRow.DATA if any(map(_is_value, first)) else FirstRow.ASSUMED_HEADER
-    labels = novel = recurring = 0  # words above values, and above words that are or are not them
+    # Count words above numbers or dates, words absent from their column, and words found in it.
+    labels = novel = recurring = 0
     values, values_recur = [], True
     for place in sorted({*range(min(len(first), _COLUMNS)), len(first) - 1}):
         cell, counts = first[place], Counter(cells[place] for cells in below)
@@ -146,9 +142,8 @@ def _judge(rows: list[_Row]) -> FirstRow:
     if not recurring:
         rising = _rise_like_names(values)
         numbered = values[:3] == ["0", "1", "2"] or (novel and values[:2] == ["0", "1"])
-        if (labels and (rising or for_header > len(values))) or (
-            rising and numbered and not values_recur
-        ):
+        counts_columns = rising and numbered and not values_recur
+        if counts_columns or (labels and (rising or for_header > len(values))):
             return FirstRow.HEADER
         if rising:
             return FirstRow.UNCLEAR
@@ -157,7 +152,7 @@ def _judge(rows: list[_Row]) -> FirstRow:
 
 
 def _rise_like_names(values: Sequence[str]) -> bool:
-    """As years, wavelengths and the numbers of columns do."""
+    """Do the values ascend, as years or wavelengths in a header do?"""
     if len(values) < 2 or (len(values) < 5 and not all(map(str.isdigit, values))):
         return False
     keys: Any = map(float, values) if kinds.are_plain_numbers(values) else values
@@ -165,4 +160,4 @@ def _rise_like_names(values: Sequence[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(kinds.looks_numeric(cell) or numerals.numeral(cell) or dates.readings(cell))
+    return bool(kinds.looks_numeric(cell) or numerals.numeral(cell) or dates.candidates(cell))

@@ -7,10 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from stormtree.base.errors import StormtreeError
 from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
 
-from .options import ReadOptions
 from .reader import Chunk, Reader
 from .source import Source
 
@@ -19,11 +17,11 @@ _CHUNK_BYTES = 16 << 20
 
 
 class Parquet(Reader):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         with self._file() as file:
             schema = file.schema_arrow
-            fields = [leaf for field in schema for leaf in _leaves(field)]
+            fields = list(_flattened(pa.Table.from_batches([], schema)).schema)
             notes = schema.pandas_metadata or {}
             index = list(notes.get("index_columns", []))
             typed = {note["field_name"]: note["pandas_type"] for note in notes.get("columns", [])}
@@ -40,19 +38,15 @@ class Parquet(Reader):
         with self._file() as file:
             facts, done = file.metadata, 0
             size = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
-            step = min(
-                _CHUNK_CELLS // max(len(self.names), 1),
-                _CHUNK_BYTES * facts.num_rows // (size or 1),
-            )
-            for batch in file.iter_batches(max(step, 1), use_threads=False):
-                table = pa.Table.from_batches([batch])
-                while any(map(pa.types.is_struct, table.schema.types)):
-                    table = table.flatten()
+            by_cells = _CHUNK_CELLS // max(len(self.names), 1)
+            by_bytes = _CHUNK_BYTES * facts.num_rows // (size or 1)
+            for batch in file.iter_batches(max(min(by_cells, by_bytes), 1), use_threads=False):
+                table = _flattened(pa.Table.from_batches([batch]))
                 table.validate(full=True)
                 if len(table):
                     done += len(table)
                     columns = {name: _cells(table[name].chunk(0)) for name in self.names}
-                    yield Chunk(columns, len(table), 0, min(done / max(facts.num_rows, 1), 1.0))
+                    yield Chunk(columns, len(table), min(done / max(facts.num_rows, 1), 1.0))
 
     @contextmanager
     def _file(self) -> Iterator[Any]:
@@ -65,15 +59,13 @@ class Parquet(Reader):
                     file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
                 )
         except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
-            raise StormtreeError(
-                f"{self.source.name} cannot be read as Parquet: {error}"
-            ) from error
+            raise self.source.refusal(f"cannot be read as Parquet: {error}") from error
 
 
-def _leaves(field: pa.Field) -> list[pa.Field]:
-    if not pa.types.is_struct(field.type):
-        return [field]
-    return [leaf for inner in field.flatten() for leaf in _leaves(inner)]
+def _flattened(table: pa.Table) -> pa.Table:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
 
 
 def _kind(kind: pa.DataType) -> str:
@@ -87,7 +79,7 @@ def _kind(kind: pa.DataType) -> str:
 
 
 def _cells(column: pa.Array) -> Any:
-    """Only what JSON can carry, since `feed` sends these cells."""
+    """The column in types that JSON can carry, since `feed` sends these cells."""
     types, kind = pa.types, column.type
     if types.is_dictionary(kind):
         return _cells(column.dictionary_decode())
@@ -103,6 +95,5 @@ def _cells(column: pa.Array) -> Any:
     try:
         return column.cast(pa.string())
     except pa.ArrowException:  # bytes, such as a UUID
-        return [
-            cell.hex() if type(cell) is bytes else cell and str(cell) for cell in column.to_pylist()
-        ]
+        cells = column.to_pylist()
+        return [cell.hex() if type(cell) is bytes else cell and str(cell) for cell in cells]

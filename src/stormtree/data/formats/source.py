@@ -14,6 +14,8 @@ import pyarrow as pa
 
 from stormtree.base.errors import StormtreeError
 
+from .options import ReadOptions
+
 MAX_ROW_BYTES = 8 << 20
 BLOCK_BYTES = 2 << 20
 NOT_TEXT = "not UTF-8 text. Save it as such, or give --read encoding=cp1252, utf-16 or the like"
@@ -35,9 +37,9 @@ class Block(NamedTuple):
 
 
 class Source:
-    def __init__(self, path: str | Path, encoding: str) -> None:
+    def __init__(self, path: str | Path, options: ReadOptions) -> None:
         self.name = self.path = str(path)
-        self._encoding = encoding
+        self.options = options
         if self.name == "-":
             self.name = "standard input"
             self._spool(sys.stdin.buffer)
@@ -55,7 +57,7 @@ class Source:
             return stream.read(16)
 
     def unpacked_path(self) -> str:
-        """For a format that is read from its end."""
+        """The path of the uncompressed file, for a format that is read from its end."""
         if self._codec:
             with self._opened(as_text=False) as (stream, _):
                 self._spool(stream)
@@ -88,17 +90,19 @@ class Source:
         except UnicodeDecodeError as error:
             raise self.error(offset + error.start, NOT_TEXT) from None
 
+    def refusal(self, cause: str) -> StormtreeError:
+        """An error about the whole file, such as "is empty"."""
+        return StormtreeError(f"{self.name} {cause}")
+
     def error(self, offset: int, cause: str, lines_on: int = 0) -> StormtreeError:
         return StormtreeError(f"{self.name}, line {self.line_at(offset) + lines_on}: {cause}")
 
-    def line_at(self, offset: int, on_to_damage: bool = False) -> int:
-        """Reads the file again, which spares all good files the counting of lines."""
+    def line_at(self, offset: int, to_damage: bool = False) -> int:
+        """The line at a byte offset. This rereads the file, so that only errors count lines."""
         line, last = 1, b""
         with suppress(*_UNREADABLE), self._opened() as (stream, _):
             # A read that meets damage returns nothing, so those near it are short.
-            while data := stream.read(
-                min(offset, BLOCK_BYTES) if offset > 0 else 32 * on_to_damage
-            ):
+            while data := stream.read(min(offset, BLOCK_BYTES) if offset > 0 else 32 * to_damage):
                 line += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
                 offset, last = offset - len(data), data[-1:]
         return line
@@ -106,21 +110,18 @@ class Source:
     @contextmanager
     def _opened(self, as_text: bool = True) -> Iterator[tuple[Any, Any]]:
         with pa.OSFile(os.fsencode(self.path)) as file:
-            stream, encoding = (
-                pa.input_stream(file, self._codec),
-                self._encoding if as_text else "utf-8",
-            )
+            stream = pa.input_stream(file, self._codec)
+            encoding = self.options.encoding if as_text else "utf-8"
             yield pa.transcoding_input_stream(stream, encoding, "utf-8"), file
 
     @contextmanager
-    def _refusing_damage(self, sound_bytes: Callable[[], int] = int) -> Iterator[None]:
+    def _refusing_damage(self, good_bytes: Callable[[], int] = int) -> Iterator[None]:
         try:
             yield
         except _UNREADABLE as error:
-            line = self.line_at(sound_bytes(), on_to_damage=True)
-            raise StormtreeError(
-                f"{self.name}, line {line}: cannot be read to its end: {error}"
-            ) from error
+            line = self.line_at(good_bytes(), to_damage=True)
+            cause = f"cannot be read to its end: {error}"
+            raise StormtreeError(f"{self.name}, line {line}: {cause}") from error
 
     def _spool(self, stream: Any) -> None:
         """A pipe is kept in a file, since the schema and the rows are read in two passes."""
@@ -131,5 +132,5 @@ class Source:
 
 
 def after_last_line(text: bytes, stop: int) -> int:
-    """Where the last line ends that does so before `stop`; 0 if none does."""
+    """The offset after the last line end before `stop`, or 0 if there is none."""
     return text.rfind(b"\n", 0, stop) + 1 or text.rfind(b"\r", 0, stop) + 1

@@ -5,29 +5,28 @@ from functools import cached_property
 from typing import Any
 
 from stormtree.base.errors import StormtreeError
-from stormtree.data.formats.delimited import Delimited
-from stormtree.data.formats.reader import Chunk, Reader
 
 from . import columns, dates, kinds
 from .cells import is_no_value
+from .formats import Chunk, Delimited, Reader
 from .numerals import COMMA, POINT, Evidence, Style, common_unit, evidence_of
 from .schema import CATEGORICAL, DATE, NUMERIC, TEXT
 
-# Of all columns together, so that a wide file takes little time and memory
-_MOST_CELLS = 1_000_000
+# The sample of all columns together is capped, so that a wide file takes little time and memory.
+_MAX_CELLS = 1_000_000
 _FEW_CELLS = 20
 # How far a column that repeats one word is followed, in case numbers come after it
 _CONSTANT_ROWS = 200_000
 
 
-class Survey:
+class Profile:
     """Samples every column, and reads on while one of `wanted` has not shown enough."""
 
     def __init__(self, reader: Reader, chunks: Iterator[Chunk], wanted: Collection[str]) -> None:
         self._reader, self._name, self.wanted = reader, reader.source.name, set(wanted)
-        self._size = min(kinds.SAMPLE_CELLS, _MOST_CELLS // max(len(reader.names), len(wanted), 1))
+        self._size = min(kinds.SAMPLE_CELLS, _MAX_CELLS // max(len(reader.names), len(wanted), 1))
         self.samples: dict[str, list[Any]] = {name: [] for name in wanted}
-        self.has_rows = False
+        self.has_rows, self._decimal = False, reader.options.decimal
         unsettled = {name for name in wanted if reader.declared.get(name, TEXT) == TEXT}
         for chunk in chunks:
             self.has_rows, rows = True, chunk.start + chunk.length
@@ -36,12 +35,14 @@ class Survey:
                 if chunk.start < self._size or (name in unsettled and len(sample) < _FEW_CELLS):
                     sample += columns.present_cells(column, self._size - len(sample))
                 enough = len(sample) >= _FEW_CELLS and rows >= self._size
-                if name in unsettled and enough and self._settles(sample, column, rows):
+                if name in unsettled and enough and self._extend(sample, column, rows):
                     unsettled.remove(name)
             if rows >= self._size and not unsettled:
                 break
 
-    def kind(self, name: str) -> str:
+    def kind(self, name: str, chosen: str | None = None) -> str:
+        if chosen:
+            return self.date_type(name) if chosen == DATE else chosen
         declared, cells = self._reader.declared.get(name), self.samples[name]
         if declared not in (None, TEXT):
             return declared
@@ -50,7 +51,7 @@ class Survey:
         return self.date_type(name) if kinds.date_types(cells) else CATEGORICAL
 
     def date_type(self, name: str, known: str = DATE) -> str:
-        """`known` is the type that a model has for the column."""
+        """The order of the column's dates, or else `known`, the type that a model has for it."""
         found = kinds.date_types(self.samples[name])
         if found == [DATE]:
             return known
@@ -60,7 +61,7 @@ class Survey:
             return order
         if known in found:
             return known
-        example = next(cell for cell in self.samples[name] if len(dates.readings(cell)) > 1)
+        example = next(cell for cell in self.samples[name] if len(dates.candidates(cell)) > 1)
         choices = " or ".join(f"--read dates={order}" for order in found)
         raise StormtreeError(
             f"{self._name}: column {name!r} has dates such as {example!r}, and none shows which "
@@ -69,9 +70,9 @@ class Survey:
 
     def style(self, name: str) -> Style | None:
         """How a numeric column is written; None if plainly."""
-        if name in self._reader.declared and not self._chosen:
+        if name in self._reader.declared and not self._decimal:
             return None
-        chosen, plain = self._chosen, Evidence((POINT, COMMA), is_plain=True)
+        chosen, plain = self._decimal, Evidence((POINT, COMMA), is_plain=True)
         own = self._numbers.get(name) or self._evidence(name, least_with_word=0) or plain
         mark = chosen or (own.marks[0] if len(own.marks) == 1 else self._mark_of_file(name, own))
         return None if own.is_plain and mark == POINT and not chosen else Style(mark, own.unit)
@@ -82,15 +83,11 @@ class Survey:
         return bool(cells) and all(type(cell) is str and cell.isdigit() for cell in cells)
 
     def has_decimal_commas(self, name: str) -> bool:
-        return name in self._numbers and self._numbers[name] == Evidence((COMMA,))
+        return self._numbers.get(name) == Evidence((COMMA,))
 
     def plain_cells(self, name: str) -> list[Any]:
         style, cells = name in self._numbers and self.style(name), self.samples[name]
         return [style.plain(cell) or cell for cell in cells] if style else cells
-
-    @property
-    def _chosen(self) -> str:
-        return self._reader.options.decimal
 
     @cached_property
     def _numbers(self) -> dict[str, Evidence]:
@@ -104,23 +101,23 @@ class Survey:
         # Messages cannot have units, and JSON files are samples of them.
         has_units = isinstance(self._reader, Delimited) and not kinds.are_plain_numbers(cells[:50])
         unit = common_unit(cells, least_with_word) if has_units else ""
-        return evidence_of(cells, self._chosen or (POINT, COMMA), unit)
+        return evidence_of(cells, self._decimal or (POINT, COMMA), unit)
 
     @cached_property
     def _marks_shown(self) -> set[str]:
         return {found.marks[0] for found in self._numbers.values() if len(found.marks) == 1}
 
     def _mark_of_file(self, name: str, own: Evidence) -> str:
-        """For a column that both marks can read."""
+        """The decimal mark of a column that fits both, judged by the file's other columns."""
         shown, reader = self._marks_shown, self._reader
-        if not own.doubtful or shown == {POINT}:
+        if not own.unclear or shown == {POINT}:
             return COMMA if shown == {COMMA} else POINT
-        if COMMA in own.doubtful and shown == {COMMA}:
+        if COMMA in own.unclear and shown == {COMMA}:
             return COMMA
         semicolons = isinstance(reader, Delimited) and reader.layout.delimiter == ";"
-        if COMMA in own.doubtful or shown or semicolons:
+        if COMMA in own.unclear or shown or semicolons:
             raise StormtreeError(
-                f"{self._name}: column {name!r} has numbers such as {own.doubtful!r}, whose mark "
+                f"{self._name}: column {name!r} has numbers such as {own.unclear!r}, whose mark "
                 "may set off decimals or thousands. Give --read decimal=. or --read decimal=,"
             )
         return POINT
@@ -134,12 +131,12 @@ class Survey:
             raise StormtreeError(f"{self._name}: {kinds.numbers_or_codes(name, codes[0])}")
         return CATEGORICAL
 
-    def _settles(self, sample: list[Any], column: Any, rows: int) -> bool:
-        """Adds to the sample what more of the column reveals. False if that is not yet enough."""
+    def _extend(self, sample: list[Any], column: Any, rows: int) -> bool:
+        """Add the column's telling cells to the sample, and say whether its type is now clear."""
         word = sample[0]
         if not self._reader.options.dates and len(orders := kinds.date_types(sample)) > 1:
             for cell in columns.distinct_cells(column):
-                if 0 < len(dates.readings(cell).keys() & orders) < len(orders):
+                if 0 < len(dates.candidates(cell).keys() & orders) < len(orders):
                     sample.append(cell)
                     return len(kinds.date_types(sample)) < 2
             return False
