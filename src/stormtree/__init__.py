@@ -1,5 +1,6 @@
 """Decision trees that keep learning from Kafka, on Apache Storm or in one process."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,9 +13,9 @@ __all__ = ["ForestClassifier", "ForestRegressor", "PHTClassifier", "SprintClassi
 
 
 def __getattr__(name: str) -> Any:
-    # On demand: scikit-learn would add a second to the start of every command and bolt.
+    # Imported on demand, since scikit-learn would add a second to the start of every command.
     if name not in __all__:
         raise AttributeError(f"module 'stormtree' has no attribute {name!r}")
-    from stormtree import estimators
-
-    return getattr(estimators, name)
+    family = name.removesuffix("Classifier").removesuffix("Regressor").lower()
+    module = "estimators" if name == "load" else f"estimators.{family}"
+    return getattr(import_module(f"stormtree.{module}"), name)

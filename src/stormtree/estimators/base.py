@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from inspect import signature
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -20,24 +20,23 @@ from stormtree.learners.registry import preset
 from stormtree.trees.explain import rules
 from stormtree.trees.importance import importances
 
-# Classes may be called 0.5 and 1.5, but not this many of them
-_MOST_NAMED = 20
+# Classes may be called 0.5 and 1.5, but more fractions than this suggest a continuous target.
+_MAX_FRACTIONS = 20
 
 
 class Estimator(BaseEstimator):
-    """A subclass names its `learner`, and takes `n_jobs` and that learner's settings."""
+    """A subclass is a dataclass of `n_jobs` and the settings of its `learner`."""
 
     learner: str
     n_jobs: int | None
     _model: Any
+    _declared: Sequence[Any] = ()  # classes that the caller named, which no row need have
 
     def rules(self) -> list[str]:
-        check_is_fitted(self)
-        return list(rules(self._model.predictor()).values())
+        return list(rules(self._fitted().predictor()).values())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        check_is_fitted(self)
-        model_file.save(self._model, path, declared=vars(self).get("_declared", []))
+        model_file.save(self._fitted(), path, declared=list(self._declared))
 
     @property
     def n_features_in_(self) -> int:
@@ -46,8 +45,7 @@ class Estimator(BaseEstimator):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share in what the splits explain; 0 for one that is no feature."""
-        check_is_fitted(self)
-        schema = self._model.codebook.schema
+        schema = self._fitted().codebook.schema
         shares = dict(zip(schema.features, importances(self._model.predictor()), strict=True))
         for column, _ in schema.dates:
             shares[column] = sum(map(shares.__getitem__, date_features(column)))
@@ -67,22 +65,19 @@ class Estimator(BaseEstimator):
         return tags
 
     @classmethod
-    def _around(cls, model: Any, notes: dict[str, Any]) -> Self:
-        names = signature(cls).parameters
-        estimator = cls(
-            **{key: value for key, value in vars(model.settings).items() if key in names}
-        )
-        estimator._adopt(model)
-        estimator._declared = notes.get("declared", [])
+    def _from_model(cls, model: Any, notes: dict[str, Any]) -> Self:
+        names = vars(model.settings).keys() & cls().get_params()
+        estimator = cls(**{name: getattr(model.settings, name) for name in names})
+        estimator._set_model(model)
+        estimator._declared = notes["declared"]
         return estimator
 
-    def _adopt(self, model: Any) -> None:
+    def _set_model(self, model: Any) -> None:
         self._model = model
 
-    def _keep(self, parameters: dict[str, Any]) -> None:
-        """Store the `locals()` of a constructor, as scikit-learn expects."""
-        for name in parameters.keys() - {"self"}:
-            setattr(self, name, parameters[name])
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self._model
 
     def _settings(self) -> Any:
         defaults = preset(self.learner)
@@ -92,15 +87,15 @@ class Estimator(BaseEstimator):
     def _threads(self) -> int:
         return (os.cpu_count() or 1) if self.n_jobs == -1 else max(self.n_jobs or 1, 1)
 
-    def _weighed(self, rows: Rows, sample_weight: Any) -> tuple[Rows, np.ndarray | None]:
-        """The rows that count, and their weights."""
+    def _weighted(self, rows: Rows, sample_weight: Any) -> tuple[Rows, np.ndarray | None]:
+        """The rows whose weight is above zero, and their weights."""
         if sample_weight is None:
             return rows, None
         weights = checked_weights(sample_weight, len(rows))
         return rows.select(weights > 0), weights[weights > 0]
 
-    def _check_whole(self, rows: Rows, y: Any) -> None:
-        """What `fit` is given is all there is, so more can be asked of it than of a batch."""
+    def _check_fit(self, rows: Rows, y: Any) -> None:
+        """Checks for `fit` alone, since one batch of a stream may well be empty or odd."""
         if getattr(y, "shape", ())[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
@@ -110,16 +105,15 @@ class Estimator(BaseEstimator):
         if getattr(y, "dtype", None) in (np.float32, np.float64) and np.isinf(np.asarray(y)).any():
             raise StormtreeError("y contains infinity, which is no class")
         fractions = sum(not number.is_integer() for number in numbers)
-        if fractions > _MOST_NAMED and len(set(numbers)) > len(rows) / 2:
+        if fractions > _MAX_FRACTIONS and len(set(numbers)) > len(rows) / 2:
             raise StormtreeError("y looks continuous, not like classes; use ForestRegressor")
 
     def _answer(self, X: Any) -> np.ndarray:
-        values = self._values(X)
+        values = self._values(X)  # This comes first, to raise NotFittedError.
         return self._model.answer(values)
 
     def _values(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        codebook = self._model.codebook
+        codebook = self._fitted().codebook
         return codebook.encode(Samples(X).rows(codebook.schema), grow=False)
 
 
@@ -141,7 +135,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        labels = [*vars(self).get("_declared", []), *self._model.codebook.classes]
+        labels = [*self._declared, *self._model.codebook.classes]
         labels = list({cells.category(label): label for label in labels}.values())
         if len({isinstance(label, str) for label in labels}) > 1:
             return np.array(sorted(labels, key=str), object)

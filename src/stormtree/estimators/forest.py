@@ -1,41 +1,43 @@
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from .stream import StreamClassifier, StreamEstimator, StreamRegressor
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class _Forest(StreamEstimator):
     learner = "forest"
 
-    def __init__(
-        self,
-        *,
-        trees: int | None = None,
-        period: int | None = None,
-        prune: float | None = None,
-        margin: float | None = None,
-        selection: str | None = None,
-        rule: str | None = None,
-        candidates: float | None = None,
-        lag: int | None = None,
-        buffer: int | None = None,
-        features: int | None = None,
-        memory: int | None = None,
-        seed: int | None = None,
-        classweights: Mapping[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    trees: int | None = None
+    period: int | None = None
+    prune: float | None = None
+    margin: float | None = None
+    selection: str | None = None
+    rule: str | None = None
+    candidates: float | None = None
+    lag: int | None = None
+    buffer: int | None = None
+    features: int | None = None
+    memory: int | None = None
+    seed: int | None = None
+    classweights: Mapping[Any, float] | str | None = None
+    n_jobs: int | None = None
 
 
 class ForestClassifier(_Forest, StreamClassifier):
     """A random forest that replaces its worst trees each period (after Liu and Chen, 2015).
 
-    X is a numpy array, a pandas or Arrow table, or a list of dicts. Text columns are categorical,
-    cells may be missing, and categories, classes and named columns may appear at any time.
-
-    A setting that is None has its default; they are described in docs/forest.md. `n_jobs` is the
-    number of threads, which never changes the model.
+    Parameters (None is the default in docs/forest.md):
+        trees, features, seed: The forest's size, the features compared at a node, the random seed.
+        period, lag: Rows between renewals, and from a period's end until its trees join.
+        prune: The share of the trees that a renewal replaces.
+        candidates, selection: Trees grown for each one that joins, and how they are ranked.
+        margin: A row whose margin is at most this counts as hard.
+        rule, buffer: Which rows are stored ("sampled" or "paper"), and how many if sampled.
+        memory: The most MiB for the stored rows and the trees.
+        classweights: The weights of some classes, as in {"fraud": 100}.
+        n_jobs: The number of threads, which never changes the model.
 
     >>> model = ForestClassifier()
     >>> for amount in range(1_000):
@@ -46,7 +48,7 @@ class ForestClassifier(_Forest, StreamClassifier):
 
 
 class ForestRegressor(_Forest, StreamRegressor):
-    """`ForestClassifier` for a target that is a number.
+    """The forest of Liu and Chen (2015) for a number. It takes `ForestClassifier`'s parameters.
 
     >>> model = ForestRegressor().fit([[size % 10] for size in range(1_000)], [0, 5] * 500)
     >>> model.predict([[2], [3]]).round().tolist()

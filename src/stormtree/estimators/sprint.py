@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +10,14 @@ from stormtree.trees.voting import leaves_of
 from .base import Classifier
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class SprintClassifier(Classifier):
     """An exact Gini tree from presorted lists (SPRINT: Shafer, Agrawal and Mehta, 1996).
 
-    X is a numpy array, a pandas or Arrow table, or a list of dicts. Text columns are categorical,
-    and cells may be missing.
-
-    `prune=False` grows a full tree, and `max_depth` and `min_samples_leaf` limit it. Lists beyond
-    `memory` MiB move to disk. Neither that nor `n_jobs`, the number of threads, changes the tree.
+    Parameters (None is the default in docs/sprint.md):
+        prune: False keeps the full tree.
+        max_depth, min_samples_leaf: The most tests on a path, and the fewest rows in a leaf.
+        memory, n_jobs: MiB before the lists move to disk, and threads. Neither changes the tree.
 
     >>> rows = [{"amount": amount % 10} for amount in range(100)]
     >>> model = SprintClassifier().fit(rows, [row["amount"] > 6 for row in rows])
@@ -26,24 +27,19 @@ class SprintClassifier(Classifier):
 
     learner = "sprint"
 
-    def __init__(
-        self,
-        *,
-        prune: bool = True,
-        max_depth: int | None = None,
-        min_samples_leaf: int | None = None,
-        memory: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    prune: bool = True
+    max_depth: int | None = None
+    min_samples_leaf: int | None = None
+    memory: int | None = None
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A whole weight counts as that many rows. Other weights are scaled to a mean of 1."""
         settings, samples = self._settings(), Samples(X)
         schema = samples.schema(y, None)
-        rows, weights = self._weighed(samples.rows(schema, y, view=True), sample_weight)
-        self._check_whole(rows, y)
-        self._adopt(Learner.build(schema, settings, [rows], self._threads(), weights=weights))
+        rows, weights = self._weighted(samples.rows(schema, y, view=True), sample_weight)
+        self._check_fit(rows, y)
+        self._set_model(Learner.build(schema, settings, [rows], self._threads(), weights=weights))
         return self
 
     def apply(self, X: Any) -> np.ndarray:
@@ -59,11 +55,11 @@ class SprintClassifier(Classifier):
         leaves = self.apply(X)
         return self._answers()[1].take(leaves)
 
-    def _adopt(self, model: Learner) -> None:
+    def _set_model(self, model: Learner) -> None:
         self._model, self._by_leaf = model, list[np.ndarray]()
 
     def _answers(self) -> list[np.ndarray]:
-        """Each leaf's probabilities and class. The tree never changes, so they are kept."""
+        """Each leaf's probabilities and class, cached in a list: `predict` may set no attribute."""
         if not self._by_leaf:
             shares = self._by_class(self._model.predictor().by_leaf)
             self._by_leaf += shares, self.classes_[shares.argmax(axis=1)]

@@ -25,20 +25,20 @@ class StreamEstimator(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget everything, then learn the rows in their order."""
-        for name in ("_model", "_single", "_declared"):
+        for name in ("_model", "_by_row", "_declared"):
             self.__dict__.pop(name, None)
         schema, rows = self._typed(X, y)
-        rows, weights = self._weighed(rows, sample_weight)
-        self._check_whole(rows, y)
-        self._take_on(schema).learn(rows, weights)
+        rows, weights = self._weighted(rows, sample_weight)
+        self._check_fit(rows, y)
+        self._model_for(schema).learn(rows, weights)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows. `classes` only adds columns to `predict_proba`; it is never needed."""
         schema, rows = self._typed(X, y)
-        rows, weights = self._weighed(rows, sample_weight)
+        rows, weights = self._weighted(rows, sample_weight)
         self._declare(classes)
-        self._take_on(schema).learn(rows, weights)
+        self._model_for(schema).learn(rows, weights)
         return self
 
     def test_then_train(self, X: Any, y: Any, delay: int = 0, classes: Any = None) -> np.ndarray:
@@ -51,13 +51,12 @@ class StreamEstimator(Estimator):
             raise StormtreeError(f"delay must be at least 0, not {delay}")
         schema, rows = self._typed(X, y)
         self._declare(classes)
-        run, codebook = Prequential(self._take_on(schema), delay), self._model.codebook
+        run, codebook = Prequential(self._model_for(schema), delay), self._model.codebook
         guesses, _ = run.step(rows)
         run.finish()
         if codebook.schema.regression:
             return guesses
-        blind_guess = next(iter(vars(self).get("_declared", ())), None)
-        return np.array([*codebook.classes, blind_guess], object)[guesses]
+        return np.array([*codebook.classes, next(iter(self._declared), None)], object)[guesses]
 
     def learn_one(self, x: Mapping[str, Any], y: Any, w: float = 1.0) -> None:
         if cells.is_missing(y):
@@ -65,12 +64,12 @@ class StreamEstimator(Estimator):
         if w != 1 and not checked_weights([w], 1)[0]:
             return
         if not self._knows(x) and not self._knows(x := flatten(dict(x))):
-            self._take_on(self._typed([x], [y])[0])
-        self._single.learn(x, y, w)
+            self._model_for(self._typed([x], [y])[0])
+        self._by_row.learn(x, y, w)
 
     def predict_one(self, x: Mapping[str, Any]) -> Any:
-        """The answer, given also the labels just learned. None before the first label."""
-        return self._single.predict(self._flat(x)) if "_single" in vars(self) else None
+        """The prediction from every label learned so far, or None before the first."""
+        return self._by_row.predict(self._flat(x)) if "_by_row" in vars(self) else None
 
     def set_params(self, **params: Any) -> Self:
         """Settings that can be retuned also hold for the rows that a fitted model learns next."""
@@ -80,19 +79,19 @@ class StreamEstimator(Estimator):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_single"}
+        return {name: value for name, value in vars(self).items() if name != "_by_row"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if "_model" in state:
-            self._adopt(self._model)
+            self._set_model(self._model)
 
     def _declare(self, classes: Any) -> None:
         if classes is not None:
             self._declared = [cells.spelling(label) for label in classes]
 
-    def _adopt(self, model: StreamModel) -> None:
-        self._model, self._single = model, model.row_by_row()
+    def _set_model(self, model: StreamModel) -> None:
+        self._model, self._by_row = model, model.row_by_row()
 
     def _flat(self, x: Mapping[str, Any]) -> Mapping[str, Any]:
         return x if self._knows(x) else flatten(dict(x))
@@ -106,19 +105,20 @@ class StreamEstimator(Estimator):
         schema = samples.schema(y, old, regression=isinstance(self, Regressor))
         return schema, samples.rows(schema, y)
 
-    def _take_on(self, schema: Schema) -> StreamModel:
-        """Once all rows are known to be good, start the model or give it new columns."""
+    def _model_for(self, schema: Schema) -> StreamModel:
+        """Start the model or give it new columns. Call this only once all rows are checked."""
         if "_model" not in vars(self):
-            self._adopt(learner_class(self.learner).new(schema, self._settings(), self._threads()))
+            learner = learner_class(self.learner)
+            self._set_model(learner.new(schema, self._settings(), self._threads()))
         elif schema != self._model.codebook.schema:
             self._model.widen(schema)
-            self._adopt(self._model)
+            self._set_model(self._model)
         return self._model
 
 
 class StreamClassifier(Classifier, StreamEstimator):
     def predict_proba_one(self, x: Mapping[str, Any]) -> dict[Any, float]:
-        return self._single.probabilities(self._flat(x)) if "_single" in vars(self) else {}
+        return self._by_row.probabilities(self._flat(x)) if "_by_row" in vars(self) else {}
 
 
 class StreamRegressor(Regressor, StreamEstimator):
