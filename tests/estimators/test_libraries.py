@@ -1,5 +1,8 @@
 """The estimators among scikit-learn's, River's, Polars's and Arrow's own tools."""
 
+import inspect
+import re
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -23,11 +26,28 @@ def table_for(estimator, rows):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_scikit_learns_checks_pass(estimator):
-    in_order = {"check_sample_weight_equivalence_on_dense_data": "it depends on the rows' order"}
-    check_estimator(
-        estimator(), expected_failed_checks={} if estimator is SprintClassifier else in_order
-    )
+def test_scikit_learns_checks_pass_except_that_a_stream_has_an_order(estimator, monkeypatch):
+    """This is the claim in docs/usage.md. No check is excused or skipped."""
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    results = check_estimator(estimator(), on_fail=None)
+    not_passed = {r["check_name"]: r["status"] for r in results if r["status"] != "passed"}
+    equivalence = {"check_sample_weight_equivalence_on_dense_data": "failed"}
+    assert not_passed == ({} if estimator is SprintClassifier else equivalence)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_weight_of_zero_leaves_a_row_out(estimator):
+    X, y = table_for(estimator, 2_000)
+    kept = np.arange(len(X)) % 3 > 0
+    weighted = estimator().fit(X, y, sample_weight=kept)
+    assert weighted.fingerprint_ == estimator().fit(X[kept], y[kept]).fingerprint_
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_the_docstring_names_every_parameter(estimator):
+    documented = ForestClassifier if estimator is ForestRegressor else estimator
+    names = re.findall(r"^ +([\w, ]+):", inspect.getdoc(documented), re.MULTILINE)
+    assert set(", ".join(names).split(", ")) == estimator().get_params().keys()
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
