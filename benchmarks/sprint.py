@@ -22,8 +22,8 @@ from sklearn.utils import compute_sample_weight
 
 from benchmarks import paper, report, stormtree_command, streams
 from benchmarks.cache import CACHE
+from benchmarks.local_cluster import BenchmarkCluster, loads, loads_since, start_cluster
 from benchmarks.report import COUNT, PERCENT, RATIO, SECONDS, Table
-from benchmarks.rig import Rig, loads, loads_since, open_rig
 from benchmarks.timing import best_seconds, in_turns
 from stormtree import SprintClassifier
 from stormtree.data.files import DataFile
@@ -153,9 +153,9 @@ def on_cluster(rows: int) -> Iterator[Table]:
     columns = {"run": "", "seconds": SECONDS, "busiest task": "", "its CPU seconds": SECONDS}
     table = Table("The same build on the cluster", columns | {"fingerprint": ""})
     with agrawal_file(rows) as path:
-        with open_rig() as rig:
+        with start_cluster() as cluster:
             for tasks in (1, 2, 3):
-                table.add(f"{tasks} of AttributeListBolt", *_build_on(rig, path, tasks))
+                table.add(f"{tasks} of AttributeListBolt", *_build_on(cluster, path, tasks))
         X, y = as_numbers(csv.read_csv(path))
     start = time.perf_counter()
     DecisionTreeClassifier(random_state=0).fit(X, y)
@@ -164,11 +164,11 @@ def on_cluster(rows: int) -> Iterator[Table]:
     yield table
 
 
-def _build_on(rig: Rig, path: Path, tasks: int) -> tuple[float, str, float, str]:
-    model = rig.create_like(path, "--learner=sprint")
-    with rig.running("sprint", model, tasks):
+def _build_on(cluster: BenchmarkCluster, path: Path, tasks: int) -> tuple[float, str, float, str]:
+    model = cluster.create_like(path, "--learner=sprint")
+    with cluster.running("sprint", model, tasks):
         before, start = loads(model), time.perf_counter()
-        built = rig.servers.stormtree_json("build", model.name, path, "--wait", timeout=3_600)
+        built = cluster.servers.stormtree_json("build", model.name, path, "--wait", timeout=3_600)
         seconds = time.perf_counter() - start
         time.sleep(2.5)  # Tasks report their load this often.
         busiest = max(loads_since(model, before), key=lambda task: task["cpu_seconds"])
