@@ -45,14 +45,14 @@ class LearnerContract:
             assert (shares == shares[0]).all()
 
     def test_missing_values_can_carry_the_signal(self):
-        chance = np.random.default_rng(0)
-        y = chance.random(5_000) < 0.4
-        X = np.where(y, np.nan, chance.random(5_000))[:, None]
+        rng = np.random.default_rng(0)
+        y = rng.random(5_000) < 0.4
+        X = np.where(y, np.nan, rng.random(5_000))[:, None]
         assert accuracy(self.plain().fit(X, y), X, y) > 0.99
 
     def test_a_late_category_and_class_are_learned(self):
-        chance = np.random.default_rng(0)
-        kind = np.r_[chance.choice(["a", "b"], 5_000), chance.choice(["a", "b", "new"], 10_000)]
+        rng = np.random.default_rng(0)
+        kind = np.r_[rng.choice(["a", "b"], 5_000), rng.choice(["a", "b", "new"], 10_000)]
         X, y = pd.DataFrame({"kind": kind}), np.char.add("class-", kind)
         model = self.new().fit(X, y)
         assert accuracy(model, X, y) == 1
@@ -61,10 +61,10 @@ class LearnerContract:
 
     @pytest.mark.parametrize("positives", [0.5, 0.0001])
     def test_noise_leaves_the_tree_tiny(self, positives):
-        chance = np.random.default_rng(1)
-        X = pd.DataFrame(chance.random((200_000, 8))).add_prefix("x")
-        X["code"] = chance.integers(0, 50, len(X)).astype(str)
-        assert len(self.new().fit(X, chance.random(len(X)) < positives).rules()) <= 3 * self.trees
+        rng = np.random.default_rng(1)
+        X = pd.DataFrame(rng.random((200_000, 8))).add_prefix("x")
+        X["code"] = rng.integers(0, 50, len(X)).astype(str)
+        assert len(self.new().fit(X, rng.random(len(X)) < positives).rules()) <= 3 * self.trees
 
     def test_a_rare_class_is_recalled(self):
         X = np.random.default_rng(2).random((150_000, 4))
@@ -92,10 +92,10 @@ class LearnerContract:
             assert accuracy(model.fit(X, y), X, y) == 1
 
     def test_degenerate_columns_give_no_nan(self):
-        chance = np.random.default_rng(4)
-        x = chance.random(10_000)
-        infinite = chance.choice([-np.inf, np.inf, 0.0], len(x))
-        X = np.column_stack([np.full(len(x), 7.0), 1e9 + 1e-6 * chance.random(len(x)), infinite, x])
+        rng = np.random.default_rng(4)
+        x = rng.random(10_000)
+        infinite = rng.choice([-np.inf, np.inf, 0.0], len(x))
+        X = np.column_stack([np.full(len(x), 7.0), 1e9 + 1e-6 * rng.random(len(x)), infinite, x])
         model = self.new().fit(X, x > 0.3)
         assert_proper(model.predict_proba(X))
         assert accuracy(model, X, x > 0.3) > 0.98
@@ -106,9 +106,9 @@ class LearnerContract:
         assert not any("serial" in rule for rule in self.new().fit(X, y).rules())
 
     def test_half_of_300_codes_is_found_quickly(self):
-        chance = np.random.default_rng(5)
-        codes = chance.integers(0, 300, 8_000)
-        X, y = pd.DataFrame({"code": codes.astype(str)}), chance.permutation(300)[codes] < 150
+        rng = np.random.default_rng(5)
+        codes = rng.integers(0, 300, 8_000)
+        X, y = pd.DataFrame({"code": codes.astype(str)}), rng.permutation(300)[codes] < 150
         model = self.plain().fit(X[:5_000], y[:5_000])
         assert accuracy(model, X[5_000:], y[5_000:]) > 0.97
 
@@ -184,17 +184,17 @@ class StreamContract(LearnerContract):
 
     def test_batch_sizes_do_not_change_the_model(self):
         X, y = mixed_table(2_500, drift_at=1_200)
-        records, prints = X.to_dict("records"), set()
+        records, fingerprints = X.to_dict("records"), set()
         for size in (1, 7, 1_000):
             model = self.new(**self.busy)
             for start in range(0, len(y), size):
                 model.partial_fit(records[start : start + size], y[start : start + size])
-            prints.add(model.fingerprint_)
+            fingerprints.add(model.fingerprint_)
         single = self.new(**self.busy)
         for record, label in zip(records, y, strict=True):
             single.predict_one(record)
             single.learn_one(record, label)
-        assert prints == {single.fingerprint_}
+        assert fingerprints == {single.fingerprint_}
 
     def test_row_by_row_predicts_as_test_then_train_does(self):
         X, y = mixed_table(2_000)
@@ -230,8 +230,8 @@ class StreamContract(LearnerContract):
         first = self.new(**self.short_memory).fit(X[:cut], y[:cut])
         first.save(tmp_path / "model")
         resumed = [load(tmp_path / "model"), pickle.loads(pickle.dumps(first))]
-        prints = {model.partial_fit(X[cut:], y[cut:]).fingerprint_ for model in resumed}
-        assert prints == {self.new(**self.short_memory).fit(X, y).fingerprint_}
+        fingerprints = {model.partial_fit(X[cut:], y[cut:]).fingerprint_ for model in resumed}
+        assert fingerprints == {self.new(**self.short_memory).fit(X, y).fingerprint_}
 
     def test_a_bad_batch_changes_nothing(self):
         X, y = mixed_table(1_000)
@@ -245,10 +245,10 @@ class StreamContract(LearnerContract):
 
     @pytest.mark.parametrize("kind", [float, str])
     def test_a_field_that_appears_late_gets_used(self, kind):
-        chance, model = np.random.default_rng(0), self.new()
-        for row, bit in enumerate(chance.integers(0, 2, 4_000).tolist()):
+        rng, model = np.random.default_rng(0), self.new()
+        for row, bit in enumerate(rng.integers(0, 2, 4_000).tolist()):
             late = {} if row < 500 else {"late": None} if row < 1_000 else {"late": kind(bit)}
-            model.learn_one({"noise": chance.random()} | late, bit)
+            model.learn_one({"noise": rng.random()} | late, bit)
         assert model.predict([{"late": kind(0)}, {"late": kind(1)}]).tolist() == [0, 1]
 
     def test_a_rising_column_with_a_flipping_label_does_no_harm(self, tmp_path):
@@ -259,9 +259,9 @@ class StreamContract(LearnerContract):
         assert_proper(model.predict_proba(x[::1_000, None]))
 
     def test_a_column_whose_range_moves_is_followed(self):
-        chance = np.random.default_rng(0)
-        model = self.plain().fit(chance.random((20_000, 1)), chance.random(20_000) < 0.5)
-        X = 1_000 + chance.random((60_000, 1))
+        rng = np.random.default_rng(0)
+        model = self.plain().fit(rng.random((20_000, 1)), rng.random(20_000) < 0.5)
+        X = 1_000 + rng.random((60_000, 1))
         assert accuracy(model.partial_fit(X, X[:, 0] > 1_000.3), X, X[:, 0] > 1_000.3) > 0.98
 
     def test_it_keeps_learning_under_a_small_memory_cap(self, tmp_path):

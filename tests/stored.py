@@ -37,7 +37,7 @@ def store_snapshot(cluster, estimator, **serving):
 
 
 class Epoch:
-    """What the three bolts do, in one epoch. Each instance is a restart."""
+    """Does what the three serving bolts do in one epoch. A new instance stands for a restart."""
 
     def __init__(self, model):
         self.model, self._lease = model, Lease(model, SERVING, "topology", uuid.uuid4().hex)

@@ -25,7 +25,7 @@ ROUNDS = int(os.environ.get("STORMTREE_FUZZ_ROUNDS", 300))
 SCHEMA = Schema((), (), "label", order=("id", "amount", "shop.kind", "label")).with_columns(
     {"amount": NUMERIC, "shop.kind": CATEGORICAL, "when": "date"}
 )
-SPLINTERS = [
+FRAGMENTS = [
     *(bytes([letter]) for letter in b'{}[]",:\\-+.eE0 \t\r\n\x00\x80\xff'),
     *(b"null", b"true", b"NaN", b"1e999", b"9" * 400, b"\\ud800", b"\\u0000", b"\xed\xa0\x80"),
     *(b"[" * 2_000, b'{"a":' * 2_000, b'"id":{}', b'"label":[1],', b"x" * 20_000),
@@ -34,11 +34,11 @@ ODD_NUMBERS = [-(2**63), -(2**31), -2, -1, 0, 1, 2, 5, 18, 64, 65, 4_096, 2**31 
 ODD_VALUES = [None, True, -1, 2**40, 1.5, "", "__import__", b"x", [], [[]], {}, np.zeros(0)]
 
 
-def mangled(text, chance):
-    for _ in range(chance.choice([1, 1, 2, 5])):
-        start = chance.randrange(len(text) + 1)
-        stop = chance.choice([start, start + 1, start + 4, len(text)])
-        text = text[:start] + chance.choice([b"", chance.choice(SPLINTERS)]) + text[stop:]
+def mangled(text, rng):
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        start = rng.randrange(len(text) + 1)
+        stop = rng.choice([start, start + 1, start + 4, len(text)])
+        text = text[:start] + rng.choice([b"", rng.choice(FRAGMENTS)]) + text[stop:]
     return text
 
 
@@ -74,10 +74,10 @@ def outcomes(lines, form, training, together):
 @pytest.mark.parametrize("form", ["json", "csv"])
 @pytest.mark.parametrize("training", [True, False])
 def test_a_mangled_line_reads_the_same_in_any_batch_and_harms_no_other(form, training):
-    chance = random.Random(f"{form}{training}")
+    rng = random.Random(f"{form}{training}")
     for _ in range(max(ROUNDS // 100, 1)):
         good = [good_line(number, form) for number in range(600)]
-        lines = [mangled(line, chance) if at % 3 == 1 else line for at, line in enumerate(good)]
+        lines = [mangled(line, rng) if at % 3 == 1 else line for at, line in enumerate(good)]
         found = outcomes(lines, form, training, len(lines))
         assert {message for message, _ in found} == set(range(len(lines)))
         assert found == outcomes(lines, form, training, 20)  # too few for the scanner
@@ -93,23 +93,23 @@ def places_in(value):
             yield from places_in(value[key])
 
 
-def forge(parts, chance):
-    """Change one thing, as someone would who can also mend the checksum. Returns its name."""
+def forge(parts, rng):
+    """Change one thing, and return its name. Saving the parts gives them a valid checksum."""
     places = list(places_in(parts))
     arrays = [(owner, key) for owner, key in places if isinstance(owner[key], np.ndarray)]
-    owner, key = chance.choice(arrays if chance.random() < 0.85 else places)
-    array, way = owner[key], chance.random()
+    owner, key = rng.choice(arrays if rng.random() < 0.85 else places)
+    array, way = owner[key], rng.random()
     if not isinstance(array, np.ndarray) or way < 0.03 or not array.size:
-        owner[key] = chance.choice(ODD_VALUES)
+        owner[key] = rng.choice(ODD_VALUES)
     elif way < 0.15:
-        other = np.zeros(array.shape, chance.choice(["i1", "i8", "f4", ">f8", "S3"]))
-        owner[key] = chance.choice([array[1:], array[..., :-1], array[None], array.T, other])
+        other = np.zeros(array.shape, rng.choice(["i1", "i8", "f4", ">f8", "S3"]))
+        owner[key] = rng.choice([array[1:], array[..., :-1], array[None], array.T, other])
     else:
         if array.dtype.names:
-            array = array[field := chance.choice(array.dtype.names)]
+            array = array[field := rng.choice(array.dtype.names)]
             key = f"{key}.{field}"
-        number = chance.choice([*ODD_NUMBERS, chance.randrange(40), np.nan, np.inf, -np.inf])
-        place = tuple(map(chance.randrange, array.shape)) if way < 0.7 else ...
+        number = rng.choice([*ODD_NUMBERS, rng.randrange(40), np.nan, np.inf, -np.inf])
+        place = tuple(map(rng.randrange, array.shape)) if way < 0.7 else ...
         with np.errstate(all="ignore"):
             array[place] = np.array(number).astype(array.dtype)
     return key
@@ -138,7 +138,7 @@ LEARNERS = [
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(("name", "settings"), LEARNERS)
 def test_a_forged_model_is_refused_or_stays_within_its_arrays(name, settings, tmp_path):
-    path, chance, refused = tmp_path / "forged.model", random.Random(name), 0
+    path, rng, refused = tmp_path / "forged.model", random.Random(name), 0
     estimator, (X, y) = fitted(name, **settings), table(1_200, seed=1)
     y = (y == "yes") * 1.0 if "Regressor" in name else y
     estimator.save(path)
@@ -146,12 +146,14 @@ def test_a_forged_model_is_refused_or_stays_within_its_arrays(name, settings, tm
     values = np.random.default_rng(0).integers(0, 5, (X.shape[1], 200)).astype(float)
     for number in range(ROUNDS):
         parts = deserialize(whole if number % 4 else snapshot, "the model")
-        print(forge(parts, chance), flush=True)  # The last one is at fault.
+        print(forge(parts, rng), flush=True)  # After a crash, the last name is the cause.
         try:
             if number % 4:
                 path.write_bytes(serialize(parts))
                 forged = stormtree.load(path)
                 forged.predict(X[:200])
+                assert forged._model.summary()
+                assert len(forged.feature_importances_)
                 if hasattr(forged, "partial_fit"):
                     forged.partial_fit(X, y)
             else:
@@ -164,21 +166,21 @@ def test_a_forged_model_is_refused_or_stays_within_its_arrays(name, settings, tm
 
 
 def test_a_mangled_file_is_refused(tmp_path):
-    path, chance = tmp_path / "mangled.model", random.Random(0)
+    path, rng = tmp_path / "mangled.model", random.Random(0)
     fitted("PHTClassifier").save(path)
     whole = path.read_bytes()
     head, body = whole[:12], zstd.decompress(whole[12:])
     for _ in range(ROUNDS // 3):
-        if (text := mangled(whole, chance))[12:] != whole[12:] and not text.startswith(whole):
+        if (text := mangled(whole, rng))[12:] != whole[12:] and not text.startswith(whole):
             path.write_bytes(text)
             with pytest.raises(StormtreeError, match=r"mangled\.model"):
                 model_file.read(path)
-        path.write_bytes(head + zstd.compress(mangled(body[:3_000], chance) + body[3_000:]))
+        path.write_bytes(head + zstd.compress(mangled(body[:3_000], rng) + body[3_000:]))
         with suppress(StormtreeError):
             model_file.read(path)
 
 
-class Trap:
+class MakesFolderWhenUnpickled:
     def __init__(self, path):
         self.path = path
 
@@ -187,7 +189,10 @@ class Trap:
 
 
 def test_a_model_file_runs_no_code_and_cannot_ask_for_all_memory(tmp_path):
-    path, trap = tmp_path / "trap.model", pickle.dumps(Trap(str(tmp_path / "sprung")))
+    path, trap = (
+        tmp_path / "trap.model",
+        pickle.dumps(MakesFolderWhenUnpickled(str(tmp_path / "made"))),
+    )
     head = serialize(None)[:12]
     endless = b"\x28\xb5\x2f\xfd\xe0" + (1 << 50).to_bytes(8, "little") + b"\x01\x00\x00"
     for text, cause in [
@@ -201,7 +206,7 @@ def test_a_model_file_runs_no_code_and_cannot_ask_for_all_memory(tmp_path):
         path.write_bytes(text)
         with pytest.raises(StormtreeError, match=cause):
             stormtree.load(path)
-    assert not (tmp_path / "sprung").exists()
+    assert not (tmp_path / "made").exists()
 
 
 def test_branches_that_meet_again_are_refused():
@@ -210,3 +215,19 @@ def test_branches_that_meet_again_are_refused():
     tests["right"][0] = tests["left"][0]
     with pytest.raises(ValueError, match="meet again"):
         Predictor.from_parts(parts)
+
+
+def test_a_leaf_whose_links_point_outside_the_tree_is_refused():
+    parts = fitted("PHTClassifier")._model.predictor().to_parts()
+    parts["arrays"]["tests"]["left"][-1] = 10**6
+    with pytest.raises(ValueError, match="points outside"):
+        Predictor.from_parts(parts)
+
+
+def test_a_forests_branches_that_meet_again_are_refused():
+    learner = fitted("ForestClassifier", trees=2)._model
+    parts = learner.to_parts()
+    tests = parts["ensemble"][2]
+    tests["right"][0] = tests["left"][0]
+    with pytest.raises(ValueError, match="meet again"):
+        type(learner).from_parts(parts)

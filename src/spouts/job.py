@@ -9,7 +9,7 @@ from stormtree.redis.builds import next_job
 from stormtree.storm.tasks import BatchSpout
 
 _IDLE_SECONDS = 0.2
-# Typed batches are large, and reading outruns their sorting into lists.
+# Typed batches are large, and reading is faster than appending them to lists.
 _MOST_IN_FLIGHT = 4
 
 
@@ -21,7 +21,7 @@ class JobSpout(BatchSpout):
         warm_up()
 
     def seek(self, offsets: Mapping[str, int]) -> None:
-        # A job that has ended stays in hand until SprintBolt opens the next epoch.
+        # After a job has ended, no other is read until SprintBolt opens the next epoch.
         self._record = self.model.record(self.job)
         self._rest: Batches | None = None
 

@@ -81,10 +81,10 @@ def test_exactly_one_rule_holds_for_a_row_and_it_gives_the_prediction(branching)
         for rule in explain.rules(predictor, complete=True).values()
     ]
     for row, prediction in zip(X.to_dict("records"), model.predict(X), strict=True):
-        verdicts = [
+        predictions = [
             then for tests, then in rules if all(holds(test, row) for test in tests.split(" and "))
         ]
-        assert verdicts == [prediction]
+        assert predictions == [prediction]
 
 
 @pytest.mark.parametrize("new", [ForestClassifier, ForestRegressor])

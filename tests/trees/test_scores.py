@@ -25,9 +25,9 @@ def in_pieces(scores, seed, *arrays):
 
 @pytest.mark.parametrize(("seed", "classes"), [(0, 2), (1, 3), (2, 6)])
 def test_a_classifier_is_scored_as_scikit_learn_does(seed, classes):
-    chance = np.random.default_rng(seed)
-    labels = np.minimum(chance.geometric(0.7, 20_000) - 1, classes - 1).astype(np.int32)
-    shares = np.exp(chance.normal(size=(len(labels), classes)) + 2 * np.eye(classes)[labels])
+    rng = np.random.default_rng(seed)
+    labels = np.minimum(rng.geometric(0.7, 20_000) - 1, classes - 1).astype(np.int32)
+    shares = np.exp(rng.normal(size=(len(labels), classes)) + 2 * np.eye(classes)[labels])
     shares /= shares.sum(axis=1, keepdims=True)
     guesses, names = shares.argmax(axis=1), list("abcdef")[:classes]
     found = in_pieces(Scores(), seed, guesses, labels, shares).to_json(names)
@@ -66,7 +66,7 @@ def test_a_regression_is_scored_as_scikit_learn_does():
 
 
 @given(st.lists(st.integers(0, 40_000), min_size=1, max_size=5))
-def test_a_trend_has_the_mean_of_each_stretch(sizes):
+def test_a_trend_has_the_mean_of_each_span(sizes):
     figures, trend = np.random.default_rng(0).random(sum(sizes)), Trend()
     for piece in np.split(figures, np.cumsum(sizes)):
         trend.add(piece)

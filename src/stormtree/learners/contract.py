@@ -13,13 +13,11 @@ if TYPE_CHECKING:
     from stormtree.data.schema import Schema
     from stormtree.trees.predictor import Predictor
 
-# Marks a guess that `StreamModel.run` is still to make: of a class code, and of a number.
+# These mark a class code, or a number, that `StreamModel.run` is still to predict.
 PENDING, PENDING_NUMBER = -2, -np.inf
 
 
 class Model(Protocol):
-    """Whatever has learned some rows."""
-
     codebook: Codebook
 
     @property

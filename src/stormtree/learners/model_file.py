@@ -12,11 +12,11 @@ from .registry import learner_class
 
 def save(learner: Model, path: str | os.PathLike[str], **notes: object) -> None:
     """Write the whole model. An older file stays as it is until the new one is complete."""
-    sealed = serialize({"learner": learner.settings.family, "notes": notes} | learner.to_parts())
+    content = serialize({"learner": learner.settings.family, "notes": notes} | learner.to_parts())
     target = Path(path).resolve()
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".stormtree-") as folder:
         draft = Path(folder, target.name)
-        draft.write_bytes(sealed)
+        draft.write_bytes(content)
         draft.replace(target)
 
 
@@ -26,5 +26,5 @@ def read(path: str | os.PathLike[str]) -> tuple[Model, dict]:
     with refusing_damage(str(path)):
         declared = dict(parts["notes"]).get("declared", [])
         if type(declared) is not list or not set(map(type, declared)) <= {str, int, float, bool}:
-            raise ValueError("its declared classes are no labels")
+            raise ValueError("its declared classes are not labels")
         return learner_class(parts["learner"]).from_parts(parts), {"declared": declared}

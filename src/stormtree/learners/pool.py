@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-# Does the tasks that it is given, and yields a result for each.
+# A function that yields a result for each task that it is given
 type Work = Callable[[Iterator[Any]], Iterable[Any]]
 # Finding fewer leaves than this is quicker than waking a thread.
 _LEAST_SHARED_LEAVES = 6_000

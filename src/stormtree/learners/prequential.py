@@ -3,10 +3,9 @@
 import numpy as np
 
 from stormtree.data.rows import Rows
+from stormtree.trees.scores import MOST_RANKED_CLASSES
 
 from .contract import PENDING, PENDING_NUMBER, StreamModel
-
-_MOST_SCORED_CLASSES = 32
 
 
 class Prequential:
@@ -30,7 +29,7 @@ class Prequential:
             labels = np.concatenate([self._labels, labels])
         guesses = np.full_like(labels, PENDING_NUMBER if labels.dtype == float else PENDING)
         classes = len(self._learner.codebook.classes)
-        wanted = self._probabilities and 0 < classes <= _MOST_SCORED_CLASSES
+        wanted = self._probabilities and 0 < classes <= MOST_RANKED_CLASSES
         shares = np.zeros((len(labels), classes)) if wanted else None
         if waiting < self._delay:
             early = slice(waiting, self._delay)

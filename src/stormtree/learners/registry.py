@@ -7,13 +7,13 @@ from typing import Any
 
 from stormtree.base.errors import StormtreeError
 
-# A learner's name -> its package, with `settings.PRESETS`, `learner.Learner` and `warm_up`
+# Each learner's package has `settings.PRESETS`, `learner.Learner` and `warm_up.warm_up`.
 FAMILIES = {"pht": "pht", "cvfdt": "pht", "vfdt": "pht", "sprint": "sprint", "forest": "forest"}
 
 
 def preset(learner: str) -> Any:
     """A learner's default settings. This loads no kernel."""
-    return import_module(f"{__package__}.{_family(learner)}.settings").PRESETS[learner]
+    return _module(learner, "settings").PRESETS[learner]
 
 
 def learner_with(changes: Mapping[str, Any]) -> str:
@@ -28,15 +28,15 @@ def learner_with(changes: Mapping[str, Any]) -> str:
 
 
 def learner_class(learner: str) -> Any:
-    return import_module(f"{__package__}.{_family(learner)}.learner").Learner
+    return _module(learner, "learner").Learner
 
 
 def warm_up(learner: str) -> None:
     """Compile a learner's kernels, or load them from the cache."""
-    import_module(f"{__package__}.{_family(learner)}.warm_up").warm_up()
+    _module(learner, "warm_up").warm_up()
 
 
-def _family(learner: str) -> str:
+def _module(learner: str, name: str) -> Any:
     if learner not in FAMILIES:
         raise StormtreeError(f"unknown learner {learner!r}; choose from {', '.join(FAMILIES)}")
-    return FAMILIES[learner]
+    return import_module(f"{__package__}.{FAMILIES[learner]}.{name}")

@@ -8,17 +8,17 @@ from .ordering import midpoint
 from .simd import count_below
 
 MISSING_BIN = 0
-# A numeric attribute has one bin for missing values, then those between its edges. The first and
-# last edge enclose the values they were drawn from, so the outer bins show a move.
+# The bin for missing values comes first, then those between the edges. The outermost edges enclose
+# the sample, so rows in the outer bins show that a column's range has moved.
 EDGES = 16
 NUMERIC_BINS = EDGES + 2
 SAMPLE = 3 * EDGES
 
 
 @inline
-def draw_edges(column: np.ndarray, rows: np.ndarray, room: np.ndarray, edges: np.ndarray) -> None:
-    """Place edges at quantiles of a sample of the rows' values. `room` is (2, SAMPLE)."""
-    sample, ranked = room[0], room[1]
+def draw_edges(column: np.ndarray, rows: np.ndarray, work: np.ndarray, edges: np.ndarray) -> None:
+    """Place edges at quantiles of a sample of the rows' values. `work` is (2, SAMPLE)."""
+    sample, ranked = work[0], work[1]
     sample[:], ranked[:], edges[:] = np.inf, np.nan, np.inf
     # A prime stride visits every row once, and does not fall in step with periodic data.
     stride, at, size = 2_654_435_761 % max(len(rows), 1), 0, 0

@@ -1,4 +1,4 @@
-"""Refusing stored arrays that would lead a kernel out of bounds."""
+"""Refuses stored arrays that would lead a kernel out of bounds."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -11,17 +11,18 @@ from stormtree.data.schema import DATE_ORDERS
 
 from .leaves import VOTERS, Linear
 from .simd import padded
-from .tree import NONE, TEST, Tree
+from .tree import NONE, ROOT, TEST, Tree, levels
 
 
-def check_shapes(arrays: Iterable[Any], expected: list[tuple[Any, tuple[int, ...]]]) -> None:
+def check_shapes(arrays: Iterable[Any], expected: list[Any]) -> None:
+    """`expected` has each array's dtype and shape."""
     found = [(array.dtype, array.shape) for array in arrays if isinstance(array, np.ndarray)]
     if found != expected:
         raise ValueError("its arrays do not fit each other")
 
 
-def _check_names(codebook: Codebook) -> None:
-    schema = codebook.schema
+def check_tree(codebook: Codebook, tree: Tree, roots: Any = (ROOT,)) -> None:
+    schema, nodes = codebook.schema, len(tree.tests)
     columns = [*schema.features, schema.target, schema.id, *schema.ignored, *schema.order]
     if not (
         all(isinstance(name, str) for name in chain(columns, *codebook.categories.values()))
@@ -29,14 +30,10 @@ def _check_names(codebook: Codebook) -> None:
         and isinstance(schema.regression, bool)
     ):
         raise ValueError("its schema is malformed")
-
-
-def check_tree(codebook: Codebook, tree: Tree) -> None:
-    _check_names(codebook)
-    schema, nodes = codebook.schema, len(tree.tests)
     leaf = (np.float64, (nodes, 1 if schema.regression else len(codebook.classes)))
     check_shapes(tree, [(TEST, (max(nodes, 1),)), (np.uint8, (len(tree.subsets),)), leaf, leaf])
-    inner = np.flatnonzero(tree.tests["feature"] != NONE)
+    inner, roots = np.flatnonzero(tree.tests["feature"] != NONE), np.asarray(roots)
+    children = np.array([tree.tests["left"], tree.tests["right"]])
     tests = tree.tests[inner]
     starts, codes = (tree.tests[name].astype(np.int64) for name in ("subset", "codes"))
     if not (
@@ -44,28 +41,21 @@ def check_tree(codebook: Codebook, tree: Tree) -> None:
         and np.all((tests["codes"] > 0) == np.isin(tests["feature"], schema.categorical))
         and np.all((starts >= 0) & (codes >= 0) & (codes <= OTHER + 1))
         and np.all((codes == 0) | (starts + (codes + 7) // 8 <= len(tree.subsets)))
-        and all(np.all((inner < tests[side]) & (tests[side] < nodes)) for side in ("left", "right"))
+        and np.all((children >= NONE) & (children < nodes))
+        and np.all(children[:, inner] > inner)
+        and np.all((roots >= 0) & (roots < nodes))
     ):
         raise ValueError("its tree points outside itself")
-
-
-def check_roots(tree: Tree, roots: np.ndarray, votes: np.ndarray) -> None:
-    trees = max(len(roots), 1)
-    check_shapes([roots, votes], [(np.int32, (trees,)), (np.float64, (trees,))])
-    if not np.all((roots >= 0) & (roots < len(tree.tests))):
-        raise ValueError("a root lies outside its trees")
     check_branches(tree.tests, roots)
 
 
-def check_branches(tests: np.ndarray, tops: np.ndarray) -> None:
-    """If branches met again, the paths through a few nodes could outnumber anything."""
-    reached, level = np.zeros(len(tests), bool), tops
-    while len(level):
+def check_branches(tests: np.ndarray, roots: np.ndarray) -> None:
+    """If branches met again, a few nodes could hold exponentially many paths."""
+    reached = np.zeros(len(tests), bool)
+    for level in levels(tests, roots):
         if reached[level].any() or len(np.unique(level)) < len(level):
             raise ValueError("its branches meet again")
         reached[level] = True
-        inner = level[tests["feature"][level] != NONE]
-        level = np.concatenate([tests["left"][inner], tests["right"][inner]])
 
 
 def check_linear(codebook: Codebook, tree: Tree, linear: Linear) -> None:
@@ -73,7 +63,7 @@ def check_linear(codebook: Codebook, tree: Tree, linear: Linear) -> None:
     numeric = sorted(set(range(len(schema.features))) - set(schema.categorical))
     inputs = padded(len(numeric) + 1) if linear.weights.shape[2] else 0
     lines = linear.spans[:, 2]
-    expected: list[tuple[Any, tuple[int, ...]]] = [
+    expected = [
         (np.int64, (len(numeric),)),
         (np.float64, (2, len(numeric))),
         (np.float32, (1 + nodes, classes, inputs)),

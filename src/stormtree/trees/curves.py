@@ -12,7 +12,7 @@ _BINS, _LOG_ODDS = 2_048, 16.0
 
 @dataclass
 class Trend:
-    """A figure of each row, such as 1 for a hit: its mean, of late and stretch by stretch."""
+    """The mean of a figure such as 1 for a hit: overall, recently, and per `width` rows."""
 
     rows: int = 0
     width: int = 100
@@ -37,7 +37,7 @@ class Trend:
         return float(self.latest.mean()) if len(self.latest) else None
 
     def points(self) -> list[tuple[int, float]]:
-        """Each stretch's last row and its mean. A short last one joins the one before."""
+        """Each span's last row and its mean. A short last span joins the one before."""
         whole = max(self.rows // self.width, 1) if self.rows else 0
         ends = np.append(np.arange(1, whole) * self.width, self.rows)[:whole]
         sums = np.append(self.sums[: whole - 1], self.sums[whole - 1 :].sum())[:whole]
@@ -46,7 +46,7 @@ class Trend:
 
 @dataclass
 class Ranking:
-    """For each class, the rows by the probability that it got: others' rows, then its own."""
+    """For each class, two histograms of its probability: on others' rows, and on its own."""
 
     counts: np.ndarray = field(default_factory=lambda: np.zeros((0, 2, _BINS), np.int64))
 
@@ -67,8 +67,8 @@ class Ranking:
     def curve(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         """Recall and precision as the threshold falls. Both are empty for a class with no rows."""
         others, own = self.counts[label, :, ::-1] if label < len(self.counts) else np.zeros((2, 0))
-        caught, flagged = np.cumsum(own)[own > 0], np.cumsum(own + others)[own > 0]
-        return caught / max(own.sum(), 1), caught / flagged
+        hits, flagged = np.cumsum(own)[own > 0], np.cumsum(own + others)[own > 0]
+        return hits / max(own.sum(), 1), hits / flagged
 
     def area(self, label: int) -> float | None:
         """PR-AUC, as average precision."""

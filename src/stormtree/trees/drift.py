@@ -1,4 +1,4 @@
-"""Has the error rate risen? The paper's Poisson tail bound, on two adjoining parts."""
+"""The drift test: the P-HT paper's Poisson tail bound, on two adjoining spans of rows."""
 
 import math
 from typing import Any
@@ -8,8 +8,8 @@ import numpy as np
 from stormtree.base.jit import inline
 
 HISTORY = 64
-# A test fires by chance with a probability under e^-12. That allows for the few tests of every
-# check: at 1,000 rows a check, fewer than one false alarm in twenty million rows.
+# A test fires by chance with a probability under e^-12. With a few tests every 1,000 rows, that
+# is fewer than one false alarm in twenty million rows.
 EVIDENCE = 12.0
 
 
@@ -23,25 +23,22 @@ def _poisson_exponent(observed: float, expected: float) -> float:
 def evidence_of_rise(old_rows: int, old_errors: int, new_rows: int, new_errors: int) -> float:
     """Minus the log of the bound on seeing this many new errors if nothing changed.
 
-    The expected counts come from both parts and both parts add their exponent, which allows for
-    the noise in the older one.
+    Both spans give the expected rate and add an exponent, which allows for noise in the older one.
     """
     if new_errors * old_rows <= old_errors * new_rows:
         return 0.0
     rate = (old_errors + new_errors) / (old_rows + new_rows)
-    return _poisson_exponent(new_errors, rate * new_rows) + _poisson_exponent(
-        old_errors, rate * old_rows
-    )
+    new = _poisson_exponent(new_errors, rate * new_rows)
+    return new + _poisson_exponent(old_errors, rate * old_rows)
 
 
 @inline
 def _rows_since_drift(errors: np.ndarray, intervals: int) -> int:
-    """Test the newest 1, 2, 4... intervals against the rest. 0 if the stream is calm."""
-    all_rows = all_errors = 0
+    """Test the newest 1, 2, 4... intervals against the rest. Returns 0 for no drift."""
+    all_rows = all_errors = rows = wrong = drifted = 0
     for line in range(intervals):
         all_rows += errors[line, 0]
         all_errors += errors[line, 1]
-    rows = wrong = drifted = 0
     strongest = EVIDENCE
     for line in range(intervals // 2):
         rows += errors[line, 0]

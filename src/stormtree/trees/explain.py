@@ -1,4 +1,4 @@
-"""Trees in the user's own words: as rules, as a table of nodes, for Graphviz and as JSON."""
+"""Describes trees as rules, as a table of nodes, for Graphviz and as JSON."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -49,19 +49,19 @@ class _Rules(Mapping[int, str]):
         self._parents = np.full(len(tests), NONE)
         self._parents[tests["left"][inner]] = self._parents[tests["right"][inner]] = inner
         self._texts: dict[int, str] = {}
-        # The last path that was followed: each node, and all that is known there
+        # This has the conditions at each node of the last path, which the next path may share.
         self._paths: dict[int, dict[int, _Condition]] = {}
 
     def __getitem__(self, leaf: int) -> str:
         if leaf not in self._texts:
-            self._texts[leaf] = self._word(leaf)
+            self._texts[leaf] = self._rule(leaf)
         return self._texts[leaf]
 
     def __iter__(self) -> Iterator[int]:
         weights = self._predictor.tree.counts.sum(axis=1)
         for root in self._predictor.roots.tolist():
             leaves = list(self._leaves_under(root))
-            for leaf in leaves:  # From left to right, one path shares most with the last.
+            for leaf in leaves:  # Neighbours share most of their paths, so word them in turn.
                 self[leaf]
             yield from sorted(leaves, key=lambda leaf: -weights[leaf])
 
@@ -76,27 +76,25 @@ class _Rules(Mapping[int, str]):
             else:
                 stack += int(test["right"]), int(test["left"])
 
-    def _word(self, leaf: int) -> str:
+    def _rule(self, leaf: int) -> str:
         predictor, nodes = self._predictor, [leaf]
         while self._parents[nodes[-1]] != NONE:
             nodes.append(int(self._parents[nodes[-1]]))
         paths: dict[int, dict[int, _Condition]] = {nodes[-1]: {}}
         for node, child in pairwise(reversed(nodes)):
-            paths[child] = self._paths.get(child) or self._step(paths[node], node, child)
+            if not (path := self._paths.get(child)):
+                test = predictor.tree.tests[node]
+                feature = int(test["feature"])
+                left, right = _narrow(predictor, node, paths[node].get(feature, self._unknown))
+                path = paths[node] | {feature: left if child == test["left"] else right}
+            paths[child] = path
         self._paths = paths
-        tests = " and ".join(_words(predictor, *test) for test in paths[leaf].items())
-        rule = f"{f'if {tests} then' if tests else 'always'} {_verdict(predictor, leaf)}"
+        tests = " and ".join(_describe(predictor, *test) for test in paths[leaf].items())
+        rule = f"{f'if {tests} then' if tests else 'always'} {_prediction(predictor, leaf)}"
         return rule if len(predictor.roots) == 1 else f"{_tree_name(predictor, nodes[-1])}: {rule}"
-
-    def _step(self, path: dict[int, _Condition], node: int, child: int) -> dict[int, _Condition]:
-        test = self._predictor.tree.tests[node]
-        feature = int(test["feature"])
-        left, right = _narrow(self._predictor, node, path.get(feature, self._unknown))
-        return path | {feature: left if child == test["left"] else right}
 
 
 def feature_importances(predictor: Predictor) -> dict[str, float]:
-    """By name, the largest first."""
     shares = zip(predictor.codebook.schema.features, importances(predictor).tolist(), strict=True)
     return dict(sorted(shares, key=lambda pair: -pair[1]))
 
@@ -112,9 +110,11 @@ def nodes(predictor: Predictor) -> Iterator[list[Any]]:
     yield ["node", "kind", "test", "left", "right", "prediction"]
     for node, test in enumerate(predictor.tree.tests):
         if test["feature"] == NONE:
-            yield [node, "tleaf", "", "", "", _verdict(predictor, node)]
+            yield [node, "tleaf", "", "", "", _prediction(predictor, node)]
         else:
-            yield [node, "fleaf", _question(predictor, node), test["left"], test["right"], ""]
+            left, _ = _narrow(predictor, node, _Condition(missing_seen=True))
+            text = _describe(predictor, int(test["feature"]), left)
+            yield [node, "fleaf", text, test["left"], test["right"], ""]
 
 
 def dot(predictor: Predictor) -> Iterator[str]:
@@ -124,8 +124,8 @@ def dot(predictor: Predictor) -> Iterator[str]:
     for root in predictor.roots.tolist() if len(predictor.roots) > 1 else ():
         yield f'  tree{root} [label="{_tree_name(predictor, root)}", shape=plain];'
         yield f"  tree{root} -> {root};"
-    for node, kind, question, left, right, verdict in list(nodes(predictor))[1:]:
-        label = _escaped(question or verdict)
+    for node, kind, test, left, right, prediction in list(nodes(predictor))[1:]:
+        label = _escaped(test or prediction)
         yield f'  {node} [label="{label}"{", style=rounded" * (kind == "tleaf")}];'
         if kind == "fleaf":
             yield f'  {node} -> {left} [label="yes"];\n  {node} -> {right} [label="no"];'
@@ -171,16 +171,15 @@ def _tree_name(predictor: Predictor, root: int) -> str:
 
 
 def _node_json(predictor: Predictor, node: int) -> dict[str, Any]:
-    test = predictor.tree.tests[node]
+    tree, test = predictor.tree, predictor.tree.tests[node]
     feature = int(test["feature"])
     if feature == NONE and predictor.codebook.schema.regression:
-        value, rows = predictor.tree.priors[node, 0], predictor.tree.counts[node, 0]
-        return {"prediction": float(value), "rows": float(rows)}
+        return {"prediction": float(tree.priors[node, 0]), "rows": float(tree.counts[node, 0])}
     if feature == NONE:
         shares = predictor.by_leaf[node]
         leaf = {
             "prediction": predictor.codebook.classes[shares.argmax()],
-            "counts": predictor.tree.counts[node].tolist(),
+            "counts": tree.counts[node].tolist(),
             "shares": shares.tolist(),
         }
         if predictor.linear is not None:
@@ -189,7 +188,7 @@ def _node_json(predictor: Predictor, node: int) -> dict[str, Any]:
             leaf["own"] = _weights(predictor.linear, 1 + node)
         return leaf
     limit = float(np.clip(test["threshold"], -np.finfo(float).max, np.finfo(float).max))
-    codes = left_codes(predictor.tree, node).tolist()
+    codes = left_codes(tree, node).tolist()
     return {
         "feature": predictor.codebook.schema.features[feature],
         **({"among": _texts(predictor, feature, codes)} if test["codes"] else {"at_most": limit}),
@@ -209,49 +208,30 @@ def _narrow(predictor: Predictor, node: int, known: _Condition) -> tuple[_Condit
     left = replace(known, or_missing=known.or_missing and bool(test["missing_left"]))
     right = replace(known, or_missing=known.or_missing and not test["missing_left"])
     if not test["codes"]:
-        limit = float(test["threshold"])
-        return (
-            replace(left, at_most=min(known.at_most, limit)),
-            replace(right, above=max(known.above, limit)),
-        )
+        left = replace(left, at_most=min(known.at_most, float(test["threshold"])))
+        return left, replace(right, above=max(known.above, float(test["threshold"])))
     codes = frozenset(left_codes(predictor.tree, node).tolist())
     if known.among is None:
-        return replace(left, among=codes - known.outside), replace(
-            right, outside=known.outside | codes
-        )
+        right = replace(right, outside=known.outside | codes)
+        return replace(left, among=codes - known.outside), right
     return replace(left, among=known.among & codes), replace(right, among=known.among - codes)
 
 
-def _question(predictor: Predictor, node: int) -> str:
-    feature = int(predictor.tree.tests["feature"][node])
-    return _words(predictor, feature, _narrow(predictor, node, _Condition(missing_seen=True))[0])
-
-
-def _words(predictor: Predictor, feature: int, condition: _Condition) -> str:
-    name, low, high = (
-        predictor.codebook.schema.features[feature],
-        condition.above,
-        condition.at_most,
-    )
-    spell = spelled if name in dict(predictor.codebook.schema.dates) else repr
+def _describe(predictor: Predictor, feature: int, condition: _Condition) -> str:
+    schema, low, high = predictor.codebook.schema, condition.above, condition.at_most
+    name = schema.features[feature]
+    spell = spelled if name in dict(schema.dates) else repr
     if condition.among == frozenset() or low >= high:
         return f"{name} is missing"
     if codes := condition.among or condition.outside:
-        texts = sorted(_texts(predictor, feature, codes))
+        texts = ", ".join(sorted(_texts(predictor, feature, codes)))
         one, several = ("=", "in") if condition.among else ("!=", "not in")
-        words = (
-            f"{name} {one} {texts[0]}"
-            if len(texts) == 1
-            else f"{name} {several} {{{', '.join(texts)}}}"
-        )
-    elif low > -math.inf:
-        words = (
-            f"{spell(low)} < {name} <= {spell(high)}"
-            if high < math.inf
-            else f"{name} > {spell(low)}"
-        )
+        words = f"{name} {one} {texts}" if len(codes) == 1 else f"{name} {several} {{{texts}}}"
+    elif high < math.inf:
+        words = f"{name} <= {spell(high)}"
+        words = f"{spell(low)} < {words}" if low > -math.inf else words
     else:
-        words = f"{name} <= {spell(high)}" if high < math.inf else f"{name} is present"
+        words = f"{name} > {spell(low)}" if low > -math.inf else f"{name} is present"
     return f"{words} (or missing)" if condition.or_missing and condition.missing_seen else words
 
 
@@ -260,10 +240,10 @@ def _texts(predictor: Predictor, feature: int, codes: Any) -> list[str]:
     return [texts[code] if code < len(texts) else OTHER_TEXT for code in codes]
 
 
-def _verdict(predictor: Predictor, leaf: int) -> str:
-    if predictor.codebook.schema.regression:
-        return f"{predictor.tree.priors[leaf, 0]:.6g} ({predictor.tree.counts[leaf, 0]:,.0f} rows)"
+def _prediction(predictor: Predictor, leaf: int) -> str:
     shares, rows = predictor.by_leaf[leaf], predictor.tree.counts[leaf].sum()
+    if predictor.codebook.schema.regression:
+        return f"{shares[0]:.6g} ({rows:,.0f} rows)"
     figures = f"{shares.max():.0%} of {rows:,.0f} rows"
     if predictor.linear is not None:
         own = predictor.linear.blend[leaf, COUNTS]

@@ -10,35 +10,32 @@ import numpy as np
 
 from stormtree.base.jit import inline, lean_kernel
 
-from .simd import LANES, highest, larger, load, one_hot, padded, splat, store, total
+from .ordering import argmax
+from .simd import LANES, exp, highest, larger, load, one_hot, padded, splat, store, total
 from .tree import ROOT, Tree, find_leaf
 
-# A standardised number is held within this many spreads of its column's centre.
+# Standardised inputs are clipped to this size.
 CLIP = 6.0
 
-# The voters of a leaf. Each has a line in the scratch array and a column in `Linear.blend`.
+# A leaf's three models each have a line in the scratch array and a column in `Linear.blend`.
 VOTERS = 3
 COUNTS, OWN, SHARED = range(VOTERS)
-# Its other lines: the answer, the standardised row, and 1 for each class but 0 for the padding
+# The next lines hold the answer, the standardised row, and a mask that is 0 in the padding.
 BLENDED, INPUTS, REAL = range(VOTERS, 6)
-# The lines that only learning uses. TILTED is the first of three, one for each voter.
+# Only learning uses the rest; see `recency`. TILTED is the first of three, one for each model.
 STEP, TILT, ADJUSTED, TILTED_BLEND, TILTED = range(6, 11)
 LINES = TILTED + VOTERS
 
 
 class Linear(NamedTuple):
     numeric: np.ndarray  # the numeric features
-    # (2, numeric features): each column's centre, and one over its spread
-    scale: np.ndarray
+    scale: np.ndarray  # (2, numeric features): each column's centre, and one over its spread
     # (1 + nodes, classes, inputs): the shared model, then one for each node. The inputs are the
     # standardised numbers, a constant 1 and padding; there are none if leaves only count.
     weights: np.ndarray
-    # (categorical features, 3): the feature, its first line in `effects`, its number of lines
-    spans: np.ndarray
-    # (lines, padded classes): what each category adds to the shared model's scores
-    effects: np.ndarray
-    # (nodes, 3): each voter's share in the leaf's answer
-    blend: np.ndarray
+    spans: np.ndarray  # (categorical features, 3): the feature, its start and length in `effects`
+    effects: np.ndarray  # (lines, padded classes): what a category adds to the shared scores
+    blend: np.ndarray  # (nodes, 3): each model's share in the leaf's answer
 
 
 def scratch_for(linear: Linear) -> np.ndarray:
@@ -49,27 +46,13 @@ def scratch_for(linear: Linear) -> np.ndarray:
 
 
 @inline
-def exp(x: Any) -> Any:
-    """e^x by plain arithmetic, which every platform rounds alike. Never quite 0."""
-    x = larger(x, splat(-24)) * splat(1 / 32)
-    x = splat(1) + x + x * x * (splat(1 / 2) + x * splat(1 / 6))
-    for _ in range(5):
-        x = x * x
-    return x
-
-
-@inline
 def likeliest(scratch: np.ndarray, line: int, classes: int) -> int:
-    best, top = 0, scratch[line, 0]
-    for label in range(1, classes):
-        best = label if scratch[line, label] > top else best
-        top = max(top, scratch[line, label])
-    return best
+    return argmax(scratch[line], classes)
 
 
 @inline
 def normalise(scratch: np.ndarray, line: int, classes: int, sums: Any) -> None:
-    """Divide a line by its sum, of which `sums` holds the lanes."""
+    """Divide a line by its sum, which is the total of the vector `sums`."""
     whole = splat(total(sums))
     for at in range(0, classes, LANES):
         store(scratch, (line, at), load(scratch, (line, at)) / whole)
@@ -104,8 +87,8 @@ def _score(weights: np.ndarray, model: int, scratch: np.ndarray, line: int) -> N
 
 
 @inline
-def _read_row(linear: Linear, values: np.ndarray, row: int, scratch: np.ndarray) -> None:
-    """Standardise a row's numbers. A missing one is at its column's centre."""
+def _standardise(linear: Linear, values: np.ndarray, row: int, scratch: np.ndarray) -> None:
+    """A missing number counts as its column's centre."""
     for place in range(len(linear.numeric)):
         value = values[np.uintp(linear.numeric[place]), np.uintp(row)]
         z = (value - linear.scale[0, place]) * linear.scale[1, place]
@@ -162,7 +145,7 @@ def answer(tree: Tree, linear: Linear, values: np.ndarray, row: int, scratch: np
     """Fill the BLENDED line for a row, and return the leaf that answered."""
     adaptive = linear.weights.shape[2] > 0
     if adaptive:
-        _read_row(linear, values, row, scratch)
+        _standardise(linear, values, row, scratch)
     leaf = find_leaf(tree, ROOT, values, row)
     if adaptive:
         _shared_vote(linear, values, row, scratch)
@@ -179,7 +162,6 @@ def probabilities(
     shares: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
-    """Fill in each row's class probabilities and its leaf."""
     for row in range(len(shares)):
         leaves[row] = answer(tree, linear, values, row, scratch)
         whole = 0.0

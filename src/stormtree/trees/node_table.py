@@ -21,16 +21,16 @@ from .checks import check_tree
 from .predictor import Predictor
 from .tree import LEAF, NONE, TEST, Tree, left_codes
 
-_OPENING = b"node,kind,"
+_HEADER = b"node,kind,"
 
 
 def write(predictor: Predictor, output: TextIO) -> None:
     """Only a single tree whose leaves just count can be read back, so others get no definitions."""
     writer, lines = csv.writer(output, lineterminator="\n"), explain.nodes(predictor)
-    whole = predictor.linear is None and len(predictor.roots) == 1
-    writer.writerow(next(lines) + ["definition", "model"] * whole)
+    readable = predictor.linear is None and len(predictor.roots) == 1
+    writer.writerow(next(lines) + ["definition", "model"] * readable)
     for node, line in enumerate(lines):
-        if whole:
+        if readable:
             model = "" if node else json.dumps(predictor.codebook.to_json())
             line += json.dumps(_definition(predictor, node)), model
         writer.writerow(map(spreadsheet_safe, line))
@@ -38,7 +38,7 @@ def write(predictor: Predictor, output: TextIO) -> None:
 
 def is_table(path: str | Path) -> bool:
     with open(path, "rb") as file:
-        return _OPENING in file.read(3 + len(_OPENING))
+        return _HEADER in file.read(3 + len(_HEADER))
 
 
 def read(path: str | Path) -> Predictor:
@@ -79,13 +79,15 @@ def _from_records(records: csv.DictReader) -> Predictor:
         if int(record["node"]) != node:
             raise ValueError(f"node {node} should come here")
         definition, test = json.loads(record["definition"]), LEAF.copy()
-        if not {"tleaf": True, "fleaf": False}[record["kind"]]:
+        if {"tleaf": False, "fleaf": True}[record["kind"]]:
             test["feature"] = feature = features[definition["feature"]]
             test["left"], test["right"] = int(record["left"]), int(record["right"])
             test["missing_left"] = {"left": 1, "right": 0}[definition["missing"]]
             test["missing_seen"] = definition["missing_seen"]
             if feature in codebook.categories:
-                bits = _bits(codebook.categories[feature], definition["among"])
+                codes = codebook.categories[feature]
+                among = [OTHER if text is None else codes[text] for text in definition["among"]]
+                bits = np.bincount(np.array(among, int), minlength=max(len(codes), 1)) > 0
                 test["subset"], test["codes"] = len(subsets), len(bits)
                 subsets += np.packbits(bits, bitorder="little").data
             else:
@@ -101,8 +103,3 @@ def _from_records(records: csv.DictReader) -> Predictor:
     tree = Tree(np.array(tests, TEST), np.frombuffer(subsets, np.uint8), *leaves)
     check_tree(codebook, tree)
     return Predictor(Codebook.from_json(upgrade_codebook(stored)), tree)
-
-
-def _bits(codes: dict[str, int], texts: list[str | None]) -> np.ndarray:
-    chosen = [OTHER if text is None else codes[text] for text in texts]
-    return np.bincount(np.array(chosen, int), minlength=max(len(codes), 1)) > 0

@@ -1,4 +1,4 @@
-"""Putting values in order and cutting between them, inside any learner's kernels."""
+"""Helpers for kernels that order values and cut between them."""
 
 import numpy as np
 
@@ -13,8 +13,17 @@ def midpoint(low: float, high: float) -> float:
 
 
 @inline
+def argmax(values: np.ndarray, length: int) -> int:
+    best, top = 0, values[0]
+    for index in range(1, length):
+        best = index if values[index] > top else best
+        top = max(top, values[index])
+    return best
+
+
+@inline
 def sort(keys: np.ndarray, items: np.ndarray, length: int) -> None:
-    """Shell sort, which needs no memory."""
+    """Sort the first `length` keys with their items. Shell sort needs no memory."""
     gap = 1
     while gap < length // 4:
         gap = 3 * gap + 1

@@ -1,5 +1,6 @@
 """Finished trees: all that is needed to answer, and nothing that is needed to learn."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,18 +11,17 @@ from stormtree.base.errors import StormtreeError
 from stormtree.data.codebook import Codebook
 from stormtree.data.rows import Rows
 
-from .checks import check_linear, check_roots, check_tree
+from .checks import check_linear, check_shapes, check_tree
 from .leaves import Linear, probabilities, scratch_for
 from .tree import NONE, ROOT, Tree, pack_subsets, walk
-from .voting import leaf_answers, poll
+from .voting import average_answers, leaf_answers
 
 
 @dataclass
 class Predictor:
     codebook: Codebook
     tree: Tree
-    # The linear models of a single tree, if it has any
-    linear: Linear | None = None
+    linear: Linear | None = None  # Only a single tree can have linear models.
     # A forest's trees share the arrays. Their votes sum to 1.
     roots: np.ndarray = field(default_factory=lambda: np.array([ROOT], np.int32))
     votes: np.ndarray = field(default_factory=lambda: np.ones(1))
@@ -32,7 +32,7 @@ class Predictor:
 
     @classmethod
     def cut_from(cls, codebook: Codebook, tree: Tree, linear: Linear | None = None) -> Predictor:
-        """A copy of the nodes that hang under the root, numbered level by level."""
+        """A copy of the nodes under the root, numbered level by level."""
         kept = walk(tree.tests)
         renamed = np.full(len(tree.tests) + 1, NONE, np.int32)
         renamed[kept] = np.arange(len(kept))
@@ -60,13 +60,14 @@ class Predictor:
         return self.answer_values(self.codebook.encode(rows, grow=False))
 
     def answer_values(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tree, regression = self.tree, self.codebook.schema.regression
+        tree = self.tree
         if not tree.counts.shape[1]:
             raise StormtreeError("the model has not learned any row yet")
         answers = np.empty((values.shape[1], tree.counts.shape[1]))
         leaves = np.empty(len(answers), np.int32)
         if self.linear is None:
-            poll(tree, self.by_leaf, self.roots, self.votes, regression, values, answers, leaves)
+            forest = tree, self.by_leaf, self.roots, self.votes, self.codebook.schema.regression
+            average_answers(*forest, values, answers, leaves)
         else:
             probabilities(tree, self.linear, values, scratch_for(self.linear), answers, leaves)
         return answers, leaves
@@ -78,13 +79,13 @@ class Predictor:
         return {"codebook": self.codebook.to_json(), "arrays": arrays}
 
     @classmethod
-    def from_parts(cls, parts: dict[str, Any]) -> Predictor:
+    def from_parts(cls, parts: Mapping[str, Any]) -> Predictor:
         arrays, codebook = parts["arrays"], Codebook.from_json(parts["codebook"])
         tree, linear = Tree(*map(arrays.__getitem__, Tree._fields)), None
-        check_tree(codebook, tree)
+        roots, votes, trees = arrays["roots"], arrays["votes"], max(len(arrays["roots"]), 1)
+        check_shapes([roots, votes], [(np.int32, (trees,)), (np.float64, (trees,))])
+        check_tree(codebook, tree, roots)
         if "weights" in arrays:
             linear = Linear(*map(arrays.__getitem__, Linear._fields))
             check_linear(codebook, tree, linear)
-        predictor = cls(codebook, tree, linear, arrays["roots"], arrays["votes"])
-        check_roots(tree, predictor.roots, predictor.votes)
-        return predictor
+        return cls(codebook, tree, linear, roots, votes)

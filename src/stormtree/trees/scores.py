@@ -10,12 +10,12 @@ from stormtree.data.schema import Schema
 
 from .curves import Ranking, Trend
 
-# PR-AUC takes time and room for each class, so it is left out beyond this many.
+# PR-AUC takes time and memory for each class, so it is left out beyond this many.
 MOST_RANKED_CLASSES = 32
 
 
 class _Scores:
-    """`delay` says how old the newest known label is, for the baseline that repeats it."""
+    """A baseline repeats the newest label, `delay` rows old. The attributes' names are stored."""
 
     def __init__(self, delay: int = 0) -> None:
         self.trend, self.ranking = Trend(), Ranking()
@@ -73,17 +73,19 @@ class Scores(_Scores):
         names = [*map(class_name, classes), *map(str, range(len(classes), len(matrix)))]
         truths, guesses = self._confusion[1:].sum(axis=1), self._confusion[:, 1:].sum(axis=0)
         counted = int(self._confusion.sum())
-        chance = float(truths @ (guesses / max(counted, 1)))
+        expected = float(truths @ (guesses / max(counted, 1)))
         # An area from only some of the rows would mislead.
         ranked = 0 < counted == self.ranking.counts[:1].sum()
         seen = np.flatnonzero(truths + guesses).tolist()
+        rare = self.rarest() if ranked else 0
+        area = {"pr_auc": self.ranking.area(rare), "pr_auc_class": names[rare]} if ranked else {}
         return {
             "rows": self.rows,
             "accuracy": accuracy,
             "recent_accuracy": self.trend.recent(),
-            "kappa": _share(matrix.trace() - chance, counted - chance) or 0.0,
+            "kappa": _share(matrix.trace() - expected, counted - expected) or 0.0,
             "repeat_last_label": _share(self._repeats, counted),
-            **(self._rarest_area(names) if ranked else {}),
+            **area,
             "classes": {
                 names[code]: {
                     "rows": int(truths[code]),
@@ -99,9 +101,6 @@ class Scores(_Scores):
             },
         }
 
-    def _rarest_area(self, names: Sequence[str]) -> dict[str, Any]:
-        return {"pr_auc": self.ranking.area(self.rarest()), "pr_auc_class": names[self.rarest()]}
-
 
 class Errors(_Scores):
     """The scores of a regression. Before the first label there is no guess, which counts as 0."""
@@ -110,9 +109,7 @@ class Errors(_Scores):
         super().__init__(delay)
         self._squared = self._changes = 0.0
 
-    def add(
-        self, guesses: np.ndarray, labels: np.ndarray, shares: np.ndarray | None = None
-    ) -> None:
+    def add(self, guesses: np.ndarray, labels: np.ndarray, shares: Any = None) -> None:
         errors = np.nan_to_num(guesses) - labels
         self.trend.add(np.abs(errors))
         self._squared += float(np.square(errors).sum())
@@ -137,7 +134,6 @@ def scores_for(schema: Schema, delay: int = 0) -> Scores | Errors:
 
 
 def class_name(label: Any) -> str:
-    """A class as a key in JSON."""
     return label if isinstance(label, str) else orjson.dumps(label).decode()
 
 

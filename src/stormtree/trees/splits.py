@@ -1,6 +1,7 @@
 """The best split of one attribute, from its counts by bin and class.
 
-Each search also says what it cost: the log of the number of splits that it tried, in nats.
+Every learner searches subsets of categories here, by its own `criterion(counts, size, context)`,
+which scores a subset. A score is a tuple that starts with the cost; `best` is the score to beat.
 """
 
 import math
@@ -13,11 +14,11 @@ from stormtree.base.jit import inline
 from .binning import MISSING_BIN
 from .ordering import sort
 
-# How impurity is measured
 ENTROPY, GINI = range(2)
-# With more than two classes, categories are put in order by each of this many common classes.
+# Categories are sorted by the share of each of the commonest classes, up to this many.
 _ORDERINGS = 3
-_SMALL = np.arange(2048) * np.log(np.maximum(np.arange(2048), 1))
+_GREEDY_PASSES = 8
+_XLOGX = np.arange(2048) * np.log(np.maximum(np.arange(2048), 1))
 
 
 class Branching(NamedTuple):
@@ -26,8 +27,8 @@ class Branching(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    sample: np.ndarray
-    totals: np.ndarray  # (reports, classes)
+    sample: np.ndarray  # for `draw_edges`
+    totals: np.ndarray  # (nodes, classes)
     left: np.ndarray  # by class
     keys: np.ndarray  # by bin, like the next two
     seen: np.ndarray
@@ -37,8 +38,8 @@ class Workspace(NamedTuple):
 
 @inline
 def _xlogx(x: float) -> float:
-    if 0 <= x < len(_SMALL) and x == int(x):
-        return _SMALL[np.uintp(int(x))]
+    if 0 <= x < len(_XLOGX) and x == int(x):
+        return _XLOGX[np.uintp(int(x))]
     return x * math.log(x) if x > 0 else 0.0
 
 
@@ -79,7 +80,7 @@ def split_gini(left: np.ndarray, totals: np.ndarray) -> float:
 
 
 @inline
-def _remaining(left: np.ndarray, totals: np.ndarray, measure: int) -> float:
+def _impurity(left: np.ndarray, totals: np.ndarray, measure: int) -> float:
     return split_gini(left, totals) if measure == GINI else split_entropy(left, totals)
 
 
@@ -110,7 +111,7 @@ def best_threshold(
     measure: int,
     best: Any,
 ) -> tuple[float, float]:
-    """Fill in `best` for a numeric attribute. Returns the impurity left, and nats of search."""
+    """Fill in `best`. Returns the remaining impurity, and the log of how many splits were tried."""
     left[:] = 0
     whole, missing = weight_of(totals), weight_of(counts[MISSING_BIN])
     lowest, below, tried = np.inf, 0.0, 0
@@ -119,11 +120,11 @@ def best_threshold(
         below += weight
         if weight == 0 or below == whole:
             continue
-        remaining, missing_left = _remaining(left, totals, measure), 2 * below > whole
+        remaining, missing_left = _impurity(left, totals, measure), 2 * below > whole
         tried += 1
         if missing:
             add(left, counts[MISSING_BIN], 1)
-            with_missing = _remaining(left, totals, measure)
+            with_missing = _impurity(left, totals, measure)
             add(left, counts[MISSING_BIN], -1)
             remaining, missing_left = min(remaining, with_missing), with_missing < remaining
         if remaining < lowest:
@@ -133,6 +134,82 @@ def best_threshold(
             best["threshold"] = edges[edge] if edge < len(edges) else np.inf
             best["high"] = edges[edge + 1] if edge + 1 < len(edges) else np.inf
     return lowest, math.log(max(tried, 1))
+
+
+@inline
+def search_all(counts: np.ndarray, work: Any, criterion: Any, context: Any, best: Any) -> Any:
+    """Mark the best of all subsets in `work.chosen`. In Gray code order, each takes one move."""
+    work.left[:] = chosen = subset = size = 0
+    for step in range(1, 1 << len(counts) - 1):
+        bin = 0
+        while not step >> bin & 1:
+            bin += 1
+        subset ^= 1 << bin
+        sign = 1 if subset >> bin & 1 else -1
+        add(work.left, counts[bin], sign)
+        size += sign
+        score = criterion(work.left, size, context)
+        if score[0] < best[0]:
+            best, chosen = score, subset
+    for bin in range(len(counts)):
+        work.chosen[bin] = chosen >> bin & 1
+    return best
+
+
+@inline
+def search_in_order(
+    counts: np.ndarray, bins: np.ndarray, totals: np.ndarray, label: int, prior: float, work: Any,
+    criterion: Any, context: Any, best: Any,
+) -> tuple[Any, int, float]:  # fmt: skip
+    """Sort `bins` by their share of a class, and cut that order. This is exact for two classes.
+
+    Shares are smoothed with the weight `prior`. Returns the best score, and the size and weight of
+    the part before its cut; those are 0 if no cut beats `best`.
+    """
+    extra = prior * totals[label] / weight_of(totals)
+    for place, bin in enumerate(bins):
+        weight = weight_of(counts[bin, : len(totals)])
+        work.keys[place] = (counts[bin, label] + extra) / (weight + prior)
+    sort(work.keys, bins, len(bins))
+    work.left[:] = 0
+    below, cut, cut_weight = 0.0, 0, 0.0
+    for size in range(1, len(bins)):
+        below += add(work.left, counts[bins[size - 1]], 1)
+        score = criterion(work.left, size, context)
+        if score[0] < best[0]:
+            best, cut, cut_weight = score, size, below
+    return best, cut, cut_weight
+
+
+@inline
+def search_greedily(counts: np.ndarray, work: Any, criterion: Any, context: Any, best: Any) -> Any:
+    """Move single categories into or out of `work.chosen` while that lowers the cost."""
+    work.left[:] = size = 0
+    for bin in range(len(counts)):
+        add(work.left, counts[bin], work.chosen[bin])
+        size += work.chosen[bin]
+    for _ in range(_GREEDY_PASSES):
+        before = best[0]
+        for bin in range(len(counts)):
+            sign = 1 - 2 * work.chosen[bin]
+            add(work.left, counts[bin], sign)
+            score = criterion(work.left, size + sign, context)
+            if score[0] < best[0]:
+                best, size, work.chosen[bin] = score, size + sign, work.chosen[bin] + sign
+            else:
+                add(work.left, counts[bin], -sign)
+        if best[0] == before:
+            break
+    return best
+
+
+@inline
+def _penalised(left: np.ndarray, size: int, context: Any) -> tuple[float, float, float]:
+    """The cost in nats, and its parts: impurity, and the log of how many such subsets there are."""
+    totals, values, nats_per_weight, measure = context
+    remaining = _impurity(left, totals, measure)
+    choices = _xlogx(values) - _xlogx(size) - _xlogx(values - size)
+    return remaining * nats_per_weight + choices, remaining, choices
 
 
 @inline
@@ -147,10 +224,9 @@ def best_subset(
 ) -> tuple[float, float]:
     """Mark in `work.chosen` the bins of a categorical attribute that go left.
 
-    Returns the impurity left, and the nats of search. Only ENTROPY allows a branch for each value.
+    Returns the same as `best_threshold`. Only ENTROPY allows a branch for each category.
     """
-    left, keys, seen, chosen = work.left, work.keys, work.seen, work.chosen
-    whole, values, classes = weight_of(totals), 0, 0
+    seen, chosen, values, classes = work.seen, work.chosen, 0, 0
     for bin in range(len(counts)):
         chosen[bin] = weight_of(counts[bin]) > 0
         seen[values] = bin
@@ -164,32 +240,22 @@ def best_subset(
         lowest, search = 0.0, (values - 1) * classes * math.log(2) / 2
         for place in range(values):
             lowest += entropy(counts[seen[place]])
+    score = lowest * nats_per_weight + search, lowest, search
+    context = totals, values, nats_per_weight, measure
     for label in range(len(totals) if branching.subsets else 0):
         rank = 0
-        for other in range(len(totals)):
-            rank += totals[other] > totals[label] or (
-                totals[other] == totals[label] and other < label
-            )
+        for other, total in enumerate(totals):
+            rank += total > totals[label] or (total == totals[label] and other < label)
         if rank >= min(classes - 1, _ORDERINGS):
             continue
-        # Two rows of the node's own mix keep rare categories away from the ends of the order.
+        # A prior of two rows keeps rare categories away from the ends of the order.
         prior = 2 / nats_per_weight
-        for place in range(values):
-            bin = seen[place]
-            share = counts[bin, label] + prior * totals[label] / whole
-            keys[place] = share / (weight_of(counts[bin]) + prior)
-        sort(keys, seen, values)
-        left[:] = 0
-        below, cut, lighter = 0.0, 0, True
-        for size in range(1, values):
-            below += add(left, counts[seen[size - 1]], 1)
-            remaining = _remaining(left, totals, measure)
-            choices = _xlogx(values) - _xlogx(size) - _xlogx(values - size)
-            if remaining * nats_per_weight + choices < lowest * nats_per_weight + search:
-                lowest, search, cut, lighter = remaining, choices, size, 2 * below <= whole
+        score, cut, below = search_in_order(
+            counts, seen[:values], totals, label, prior, work, _penalised, context, score
+        )
         if cut:  # The lighter side goes left, so that unknown categories follow the heavier.
-            best["multiway"] = False
+            best["multiway"], lighter = False, 2 * below <= weight_of(totals)
             for place in range(values):
                 chosen[seen[place]] = (place < cut) == lighter
     best["missing_left"] = chosen[MISSING_BIN]
-    return lowest, search
+    return score[1], score[2]

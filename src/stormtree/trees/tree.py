@@ -1,5 +1,6 @@
 """The flat tree form, and how a row finds its leaf."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,7 @@ LEAF = np.array((0.0, NONE, NONE, NONE, 0, 0, 0, 0), TEST)
 class Tree(NamedTuple):
     tests: np.ndarray
     subsets: np.ndarray
-    # (nodes, classes): the weight of the rows that a leaf has counted
-    counts: np.ndarray
+    counts: np.ndarray  # (nodes, classes): the weight of the rows that a leaf has counted
     # (nodes, classes): shares worth a row or two, so that an empty leaf has an answer.
     # For regression both arrays have one column, and this one holds the leaf's value.
     priors: np.ndarray
@@ -55,12 +55,16 @@ def find_leaf(tree: Tree, node: int, values: np.ndarray, row: int) -> int:
     return node
 
 
+def levels(tests: np.ndarray, nodes: np.ndarray) -> Iterator[np.ndarray]:
+    """Some nodes, then their children, and so on."""
+    while len(nodes):
+        yield nodes
+        inner = nodes[tests["feature"][nodes] != NONE]
+        nodes = np.concatenate([tests["left"][inner], tests["right"][inner]])
+
+
 def walk(tests: np.ndarray, top: int = ROOT) -> np.ndarray:
-    """The nodes of a subtree, level by level."""
-    levels = [np.array([top], np.int32)]
-    while len(inner := levels[-1][tests["feature"][levels[-1]] != NONE]):
-        levels.append(np.concatenate([tests["left"][inner], tests["right"][inner]]))
-    return np.concatenate(levels)
+    return np.concatenate(list(levels(tests, np.array([top], np.int32))))
 
 
 def left_codes(tree: Tree, node: int) -> np.ndarray:

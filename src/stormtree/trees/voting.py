@@ -4,10 +4,11 @@ import numpy as np
 
 from stormtree.base.jit import inline, kernel
 
+from .ordering import argmax
 from .simd import touch
 from .tree import NONE, ROOT, Tree, goes_left
 
-_ROWS = 128
+_BLOCK = 128
 _CACHE_LINE, _MOST_TOUCHED = 64, 128
 
 
@@ -15,7 +16,7 @@ _CACHE_LINE, _MOST_TOUCHED = 64, 128
 def find_leaves(
     tree: Tree, root: int, values: np.ndarray, first: int, nodes: np.ndarray, moving: np.ndarray
 ) -> None:
-    """Fill `nodes` with the leaves of the rows from `first` on. `moving` is scratch, as long.
+    """Fill `nodes` with the leaves of the rows from `first` on. `moving` is scratch space.
 
     The rows take each step together, so that one need not wait for another's node to load.
     """
@@ -38,14 +39,14 @@ def find_leaves(
 @kernel
 def leaves_of(tree: Tree, values: np.ndarray) -> np.ndarray:
     """Each row's leaf in a single tree."""
-    leaves, moving = np.empty(values.shape[1], np.int32), np.empty(_ROWS, np.int32)
-    # In a user's matrix a row's cells lie together, and each test would wait for its own.
+    leaves, moving = np.empty(values.shape[1], np.int32), np.empty(_BLOCK, np.int32)
+    # If a row's cells lie together, loading them ahead saves a cache miss at each test.
     by_row = values.strides[0] < values.strides[1] and len(values) <= _MOST_TOUCHED
-    for first in range(0, len(leaves), _ROWS):
-        for row in range(first, min(first + _ROWS, len(leaves)) if by_row else 0):
+    for first in range(0, len(leaves), _BLOCK):
+        for row in range(first, min(first + _BLOCK, len(leaves)) if by_row else 0):
             for feature in range(0, len(values), _CACHE_LINE // values.itemsize):
                 touch(values, (feature, row))
-        find_leaves(tree, ROOT, values, first, leaves[first : first + _ROWS], moving)
+        find_leaves(tree, ROOT, values, first, leaves[first : first + _BLOCK], moving)
     return leaves
 
 
@@ -53,20 +54,17 @@ def leaf_answers(tree: Tree, regression: bool) -> np.ndarray:
     """By node: the probability of each class, or the number."""
     if regression:
         return tree.priors
-    beliefs = tree.counts + tree.priors
-    weights = beliefs.sum(axis=1, keepdims=True)
-    return np.divide(beliefs, weights, out=beliefs, where=weights > 0)
+    counts = tree.counts + tree.priors
+    weights = counts.sum(axis=1, keepdims=True)
+    return np.divide(counts, weights, out=counts, where=weights > 0)
 
 
 @inline
-def _spokesman(
+def _explaining_leaf(
     by_leaf: np.ndarray, leaves: np.ndarray, votes: np.ndarray, answer: np.ndarray, regression: bool
 ) -> int:
     """Of a row's leaves, the one that does most for the forest's answer."""
-    label = 0
-    for other in range(len(answer)):
-        label = other if answer[other] > answer[label] else label
-    best, most = leaves[0], -np.inf
+    label, best, most = argmax(answer, len(answer)), leaves[0], -np.inf
     for member, leaf in enumerate(leaves):
         own = by_leaf[np.uintp(leaf), np.uintp(label)]
         support = -abs(own - answer[0]) if regression else votes[member] * own
@@ -76,7 +74,7 @@ def _spokesman(
 
 
 @kernel
-def poll(
+def average_answers(
     tree: Tree,
     by_leaf: np.ndarray,
     roots: np.ndarray,
@@ -87,9 +85,9 @@ def poll(
     leaves: np.ndarray,
 ) -> None:
     """Fill in each row's mean of its `leaf_answers`, and the leaf that explains it best."""
-    found, moving = np.empty((len(roots), _ROWS), np.int32), np.empty(_ROWS, np.int32)
-    for first in range(0, len(answers), _ROWS):
-        block = answers[first : first + _ROWS]
+    found, moving = np.empty((len(roots), _BLOCK), np.int32), np.empty(_BLOCK, np.int32)
+    for first in range(0, len(answers), _BLOCK):
+        block = answers[first : first + _BLOCK]
         block[:] = 0
         for member in range(len(roots)):
             find_leaves(tree, roots[member], values, first, found[member, : len(block)], moving)
@@ -99,8 +97,7 @@ def poll(
                 for label in range(block.shape[1]):
                     block[row, label] += vote * by_leaf[leaf, label]
         for row in range(len(block)):
-            leaves[first + row] = (
-                _spokesman(by_leaf, found[:, row], votes, block[row], regression)
-                if len(roots) > 1
-                else found[0, row]
-            )
+            best = found[0, row]
+            if len(roots) > 1:
+                best = _explaining_leaf(by_leaf, found[:, row], votes, block[row], regression)
+            leaves[first + row] = best

@@ -37,6 +37,7 @@ def test_the_node_table_reads_back_as_the_same_tree(file, tmp_path):
         ("\n2,", "\n7,", "line 4: node 2 should come here"),
         ("tleaf", "leaf", "'leaf' is unknown"),
         (",1,2,", ",0,2,", "points outside itself"),
+        (",1,2,", ",1,1,", "branches meet again"),
         ('""missing"": ""', '""missing"": ""up', "unknown or missing"),
     ],
 )

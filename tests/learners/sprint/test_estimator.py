@@ -11,8 +11,10 @@ import pytest
 from contract import LearnerContract, assert_proper
 from stormtree import SprintClassifier, load
 from stormtree.base.errors import StormtreeError
+from stormtree.base.jit import cache_folder
 from stormtree.data.samples import Samples
 from stormtree.estimators import sprint
+from stormtree.learners.sprint import passes
 from stormtree.learners.sprint.learner import Learner
 from stormtree.learners.sprint.settings import Settings
 from stormtree.trees.tree import NONE
@@ -25,6 +27,13 @@ class TestSprint(LearnerContract):
 
 def test_the_docstring_example_runs():
     assert tuple(doctest.testmod(sprint)) == (0, 3)
+
+
+def test_the_kernels_that_hand_a_criterion_to_the_subset_search_are_cached():
+    """They could not be if the criterion's address were left in their code."""
+    SprintClassifier().fit(*mixed_table(100))
+    cached = {path.name.split("-")[0] for path in cache_folder(Path(passes.__file__)).iterdir()}
+    assert cached >= {"search", "mark"}
 
 
 def build(X, y, size, report=lambda stage, share: None, threads=1, **settings):
@@ -82,9 +91,9 @@ def test_a_folder_that_cannot_be_written_is_named(tmp_path, monkeypatch):
 
 def test_pruning_leaves_the_shortest_description():
     """Bottom up on the full tree, by the code lengths of docs/sprint.md."""
-    chance = np.random.default_rng(0)
-    X = chance.integers(0, 40, (4_000, 3)) * 1.0
-    y = np.where(chance.random(len(X)) < 0.1, 2, (X[:, 0] * X[:, 1] // 150) % 3).astype(int)
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 40, (4_000, 3)) * 1.0
+    y = np.where(rng.random(len(X)) < 0.1, 2, (X[:, 0] * X[:, 1] // 150) % 3).astype(int)
     tests = SprintClassifier(prune=False).fit(X, y)._model.tree.tests
 
     def shortest(node, rows):
@@ -132,7 +141,7 @@ def test_a_stored_model_answers_as_before(tmp_path):
         assert (stored.predict_proba(X) == model.predict_proba(X)).all()
 
 
-def test_every_way_in_gets_the_same_answer_even_where_classes_tie():
+def test_every_interface_gives_the_same_answer_even_where_classes_tie():
     X = np.random.default_rng(0).integers(0, 30, (2_000, 2)) * 1.0
     y = ["z", *np.random.default_rng(1).choice(["z", "a"], len(X) - 1)]
     model = SprintClassifier(prune=False).fit(X, y)

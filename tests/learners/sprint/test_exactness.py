@@ -63,18 +63,18 @@ def nodes_with_rows(model, X):
     st.booleans(),
 )
 def test_every_node_has_the_best_split_there_is(seed, classes, gaps, least, most_depth, weighted):
-    chance = np.random.default_rng(seed)
-    rows = chance.integers(2, 45)
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(2, 45)
     X = pd.DataFrame(
         {
-            "real": chance.normal(size=rows).round(1),
-            "sparse": (chance.random(rows) < 0.3) * chance.integers(-2, 3, rows) * 1.0,
-            "kind": chance.choice(list("abcdef"), rows),
+            "real": rng.normal(size=rows).round(1),
+            "sparse": (rng.random(rows) < 0.3) * rng.integers(-2, 3, rows) * 1.0,
+            "kind": rng.choice(list("abcdef"), rows),
         }
     )
-    X[1:] = X[1:].mask(chance.random((rows - 1, 3)) < gaps)
-    y = chance.integers(0, classes, rows)
-    weights = chance.integers(1, 4, rows) if weighted else np.ones(rows, int)
+    X[1:] = X[1:].mask(rng.random((rows - 1, 3)) < gaps)
+    y = rng.integers(0, classes, rows)
+    weights = rng.integers(1, 4, rows) if weighted else np.ones(rows, int)
     model = SprintClassifier(prune=False, min_samples_leaf=least, max_depth=most_depth)
     model.fit(X, y, sample_weight=weights if weighted else None)
     leaves, order = model.apply(X), model._model.codebook.classes
@@ -98,8 +98,8 @@ def test_every_node_has_the_best_split_there_is(seed, classes, gaps, least, most
 
 @pytest.mark.parametrize(("values", "classes"), [(13, 2), (10, 4)])
 def test_the_best_subset_of_many_values_is_found(values, classes):
-    chance = np.random.default_rng(values)
-    codes, y = chance.integers(0, values, 300), chance.integers(0, classes, 300)
+    rng = np.random.default_rng(values)
+    codes, y = rng.integers(0, values, 300), rng.integers(0, classes, 300)
     X, ones = pd.DataFrame({"code": codes.astype(str)}), np.ones(len(y), int)
     model = SprintClassifier(prune=False, max_depth=1).fit(X, y)
     sides = [side for side in every_split(codes * 1.0, True)[::2] if side[0] and not side.all()]
@@ -107,9 +107,9 @@ def test_the_best_subset_of_many_values_is_found(values, classes):
 
 
 def test_the_greedy_search_groups_many_values_by_class():
-    chance = np.random.default_rng(0)
-    codes = chance.integers(0, 60, 5_000)
-    y = np.where(codes % 2, chance.integers(0, 2, len(codes)), chance.integers(2, 5, len(codes)))
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 60, 5_000)
+    y = np.where(codes % 2, rng.integers(0, 2, len(codes)), rng.integers(2, 5, len(codes)))
     X = pd.DataFrame({"code": codes.astype(str)})
     leaves = SprintClassifier(max_depth=1).fit(X, y).apply(X)
     assert len(set(zip(leaves, codes % 2, strict=True))) == 2
@@ -117,10 +117,10 @@ def test_the_greedy_search_groups_many_values_by_class():
 
 @pytest.mark.parametrize("classes", [2, 5])
 def test_numeric_splits_are_scikit_learns_unless_they_tie(classes):
-    chance = np.random.default_rng(classes)
+    rng = np.random.default_rng(classes)
     # Multiples of 1/1024 and their midpoints survive scikit-learn's float32.
-    X = chance.integers(0, 2**16, (3_000, 5)) / 1024
-    y = (X[:, 0] + X[:, 1] + chance.normal(0, 8, len(X))).astype(int) // 16 % classes
+    X = rng.integers(0, 2**16, (3_000, 5)) / 1024
+    y = (X[:, 0] + X[:, 1] + rng.normal(0, 8, len(X))).astype(int) // 16 % classes
     model, same = SprintClassifier(prune=False).fit(X, y), 0
     for node, _, rows, _, left in nodes_with_rows(model, X):
         if left is not None:

@@ -19,9 +19,9 @@ Batches = Iterator[dict[str, Any] | None]
 
 
 def read_job(model: StoredModel, job: dict[str, Any]) -> Batches:
-    """First the job itself, and last an empty batch or an error. None is a pause."""
+    """Yield the job, its batches, and an empty batch or an error. None means a pause."""
     yield job
-    # A server that is away is no fault of the job's, and is waited for.
+    # A server that is down does not fail the job, which waits for it.
     faults = (StormtreeError, OSError) if "file" in job else Changed
     try:
         yield from _from_file(model, job) if "file" in job else _from_kafka(model, job)
@@ -31,8 +31,8 @@ def read_job(model: StoredModel, job: dict[str, Any]) -> Batches:
 
 
 def _stamp(path: str) -> list[int]:
-    facts = os.stat(path)
-    return [facts.st_size, facts.st_mtime_ns]
+    status = os.stat(path)
+    return [status.st_size, status.st_mtime_ns]
 
 
 def _from_file(model: StoredModel, job: dict[str, Any]) -> Batches:

@@ -7,8 +7,8 @@ from typing import Any
 from stormtree.base.errors import StormtreeError
 from stormtree.kafka.batches import Origin
 from stormtree.learners.pool import assign
+from stormtree.learners.sprint.encoding import RowEncoder
 from stormtree.learners.sprint.grower import Call, grow
-from stormtree.learners.sprint.intake import Intake
 from stormtree.learners.sprint.learner import Learner
 from stormtree.redis.builds import DONE, FAILED
 from stormtree.redis.checkpoints import write_learner
@@ -30,7 +30,7 @@ class _Failure(Exception):
 class SprintBuild(TrainingJob):
     def run(self, inbox: Inbox) -> Steps:
         """The first batch describes the job, and the last is empty."""
-        self._inbox, self._intake, self._next_report = inbox, Intake(self.model.schema), 0.0
+        self._inbox, self._encoder, self._next_report = inbox, RowEncoder(self.model.schema), 0.0
         job, last = (yield from self._next_batch()), self.record.get("build", {})
         attempt = 1 + (last["attempt"] if last.get("job") == job["number"] else 0)
         self._build = {"job": job["number"], "source": job["source"], "attempt": attempt}
@@ -38,7 +38,10 @@ class SprintBuild(TrainingJob):
         try:
             if attempt > MOST_ATTEMPTS:
                 raise _Failure(f"it was cut short {MOST_ATTEMPTS} times; see the tasks' errors")
-            assignment = self._assign(inbox.shards)
+            # The numeric attributes are shared out first, since they are the most work.
+            schema = self.model.schema
+            order = sorted(range(len(schema.features)), key=set(schema.categorical).__contains__)
+            assignment = assign(order, inbox.shards)
             counts = yield from self._read(assignment)
             learner = yield from self._grow(len(assignment))
         except _Failure as failure:
@@ -48,12 +51,6 @@ class SprintBuild(TrainingJob):
             self._commit_state(FAILED, 1)
         else:
             self._publish(learner, counts)
-
-    def _assign(self, tasks: int) -> list[list[int]]:
-        """The numeric attributes are shared out first, since they are the most work."""
-        schema = self.model.schema
-        order = sorted(range(len(schema.features)), key=set(schema.categorical).__contains__)
-        return assign(order, tasks)
 
     def _next_batch(self) -> Steps[Any]:
         while (batch := self._inbox.take_batch()) is None:
@@ -80,19 +77,19 @@ class SprintBuild(TrainingJob):
                 rows_without_label=len(rows) - len(labelled),
                 unknown_fields=batch["unknown_fields"],
             )
-            values, labels = self._checked(self._intake.take, labelled)
+            values, labels = self._checked(self._encoder.encode, labelled)
             yield from self._ask("append", [(values[share], labels) for share in assignment])
             self._report("reading", batch["share"])
-        self._checked(self._intake.check)
+        self._checked(self._encoder.check)
         return {**counts, "offsets": self.record.get("offsets", {}) | offsets}
 
     def _grow(self, tasks: int) -> Steps[Learner]:
         def ask(call: Call) -> Steps[list[Any]]:
             return self._ask(call.method, [call.arguments] * tasks)
 
-        intake, settings = self._intake, self.model.settings
-        growing = grow(intake.codebook, intake.totals, intake.rows, settings, self._report)
-        return Learner(intake.codebook, (yield from relay(growing, ask)), intake.rows, settings)
+        encoder, settings = self._encoder, self.model.settings
+        growing = grow(encoder.codebook, encoder.totals, encoder.rows, settings, self._report)
+        return Learner(encoder.codebook, (yield from relay(growing, ask)), encoder.rows, settings)
 
     def _ask(self, method: str, arguments: list[tuple[Any, ...]]) -> Steps[list[Any]]:
         replies = yield Request(method, arguments)
@@ -123,10 +120,5 @@ class SprintBuild(TrainingJob):
 
     def _commit_state(self, state: str, share: float) -> None:
         seconds = round(time.monotonic() - self._started, 1)
-        progress = {
-            "state": state,
-            "progress": share,
-            "rows": self._intake.rows,
-            "seconds": seconds,
-        }
+        progress = dict(state=state, progress=share, rows=self._encoder.rows, seconds=seconds)
         self.commit(self.record | {"build": self._build | progress})

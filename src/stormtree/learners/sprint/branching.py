@@ -3,111 +3,87 @@
 import numpy as np
 
 from stormtree.base.jit import inline, kernel
+from stormtree.trees.ordering import argmax
+from stormtree.trees.splits import add, weight_of
 from stormtree.trees.tree import NONE
 
-from .levels import OPEN, PARENT, Level, Marks
+from .levels import OPEN_NODE, PARENT, SPLIT, Level, Marks
 from .pruning import leaf_bits, least_split_bits
-
-# A node that has been split. The children of the k-th are the nodes 2k + 1 and 2k + 2.
-FORK = np.dtype(
-    [
-        ("node", np.int32),
-        ("feature", np.int32),
-        ("values", np.int32),
-        ("low_row", np.int32),
-        ("high_row", np.int32),
-        ("missing_left", np.int16),
-        ("missing_seen", np.int16),
-    ]
-)
 
 
 @inline
-def _open(node: np.ndarray, totals: np.ndarray, start: int, stop: int) -> bool:
-    """Describe a node. Returns whether it has more than one class."""
-    weight, classes, label, rival = 0.0, 0, 0, 0
+def _describe(node: np.ndarray, totals: np.ndarray, start: int, stop: int) -> bool:
+    """Fill in a node's record. Returns whether it has more than one class."""
+    classes, label, second = 0, argmax(totals, len(totals)), 0
     for other, count in enumerate(totals):
-        weight, classes = weight + count, classes + (count > 0)
-        label = other if count > totals[label] else label
-    for other, count in enumerate(totals):
-        rival = other if count > 0 and other != label else rival
-    node["weight"], node["start"], node["stop"] = weight, start, stop
-    node["label"], node["rival"] = label, rival if classes == 2 else NONE
+        classes += count > 0
+        second = other if count > 0 and other != label else second
+    node["weight"], node["start"], node["stop"] = weight_of(totals), start, stop
+    node["label"], node["second"] = label, second if classes == 2 else NONE
     return classes > 1
 
 
 @kernel
 def first_level(totals: np.ndarray, rows: int) -> Level:
-    nodes, parents = np.empty(1, OPEN), np.zeros(1, PARENT)
-    is_open = int(_open(nodes[0], totals[0], 0, rows))
+    nodes, parents = np.empty(1, OPEN_NODE), np.zeros(1, PARENT)
+    is_open = int(_describe(nodes[0], totals[0], 0, rows))
     parents[0]["middle"], parents[0]["stop"], parents[0]["last"] = rows, rows, 1
     return Level(parents, nodes[:is_open], totals, np.zeros(0, np.uint8))
-
-
-@kernel
-def subset_bytes(findings: np.ndarray, codes: np.ndarray) -> int:
-    size = 0
-    for finding in findings:
-        size += 0 if finding["feature"] == NONE else (codes[finding["feature"]] + 7) // 8
-    return size
 
 
 @kernel
 def branch(
     level: Level,
     ids: np.ndarray,
-    findings: np.ndarray,
+    candidates: np.ndarray,
     marks: Marks,
     first_id: int,
     least_rows: int,
     prune_features: int,
 ) -> tuple[np.ndarray, np.ndarray, Level, np.ndarray, int]:
-    """The forks, their children's class counts, the next level, its nodes' ids and its rows.
+    """The splits, their children's class counts, the next level, its nodes' ids and its rows.
 
-    A child stays a leaf if it has fewer than `least_rows`, or if pruning a tree on
-    `prune_features` features would be sure to make it one again. That is 0 for no pruning.
+    A child stays a leaf if it has fewer than `least_rows`, or if pruning is sure to remove any
+    split of it. `prune_features` is the number of features, or 0 for no pruning.
     """
-    most, classes = len(findings), level.totals.shape[1]
-    forks, counts = np.empty(most, FORK), np.empty((2 * most, classes))
-    parents, nodes = np.empty(most, PARENT), np.empty(2 * most, OPEN)
-    totals, next_ids = np.empty_like(counts), np.empty(2 * most, np.int32)
+    most, classes = len(candidates), level.totals.shape[1]
+    splits, counts = np.empty(most, SPLIT), np.empty((2 * most, classes))
+    parents, nodes = np.empty(most, PARENT), np.empty(2 * most, OPEN_NODE)
+    totals, next_ids = np.zeros_like(counts), np.empty(2 * most, np.int32)
     cheapest_subtree = least_split_bits(max(prune_features, 1), classes)
-    forked = families = opened = rows = 0
+    made = used = opened = rows = 0
     for index, node in enumerate(level.nodes):
-        if findings[index]["feature"] == NONE:
+        if candidates[index]["feature"] == NONE:
             continue
-        split, fork, first = marks.splits[index], forks[forked], opened
-        middle, right_weight = node["stop"] - split["right_rows"], 0.0
+        splits[made] = marks.splits[index]
+        split, first = splits[made], opened
+        middle, right = node["stop"] - split["right_rows"], marks.right_totals[index]
         for label in range(classes):
-            right = marks.right_totals[index, label]
-            counts[2 * forked, label] = level.totals[index, label] - right
-            counts[2 * forked + 1, label] = right
-            right_weight += right
-        fork["node"], fork["feature"] = ids[index], findings[index]["feature"]
-        fork["values"], fork["missing_seen"] = split["values"], split["missing_seen"]
-        fork["low_row"], fork["high_row"] = split["low_row"], split["high_row"]
-        heavier_left = 2 * right_weight < node["weight"]
-        fork["missing_left"] = split["missing_left"] if split["missing_seen"] else heavier_left
-        for child in (2 * forked, 2 * forked + 1):
+            counts[2 * made, label] = level.totals[index, label] - right[label]
+            counts[2 * made + 1, label] = right[label]
+        split["node"], split["feature"] = ids[index], candidates[index]["feature"]
+        if not split["missing_seen"]:  # Missing values will follow the heavier side.
+            split["missing_left"] = 2 * weight_of(right) < node["weight"]
+        for child in (2 * made, 2 * made + 1):
             start, stop = (middle, node["stop"]) if child % 2 else (node["start"], middle)
-            if stop - start < least_rows or not _open(nodes[opened], counts[child], start, stop):
+            own = counts[child]
+            if stop - start < least_rows or not _describe(nodes[opened], own, start, stop):
                 continue
-            if prune_features and leaf_bits(counts[child]) <= cheapest_subtree:
+            if prune_features and leaf_bits(own) <= cheapest_subtree:
                 continue
-            for label in range(classes):
-                totals[opened, label] = counts[child, label]
+            add(totals[opened], own, 1)
             next_ids[opened], opened = first_id + child, opened + 1
-        forked += 1
+        made += 1
         if opened > first:
-            parent, families = parents[families], families + 1
+            parent, used = parents[used], used + 1
             parent["source"] = parent["start"] = node["start"]
             parent["middle"], parent["stop"] = middle, node["stop"]
             parent["first"], parent["last"] = first, opened
             rows += node["stop"] - node["start"]
-    if families and 3 * rows < 2 * parents[families - 1]["stop"]:
-        _plan_to_close_gaps(parents[:families], nodes)
-    following = Level(parents[:families], nodes[:opened], totals[:opened], marks.table)
-    return forks[:forked], counts[: 2 * forked], following, next_ids[:opened], rows
+    if used and 3 * rows < 2 * parents[used - 1]["stop"]:
+        _plan_to_close_gaps(parents[:used], nodes)
+    following = Level(parents[:used], nodes[:opened], totals[:opened], marks.table)
+    return splits[:made], counts[: 2 * made], following, next_ids[:opened], rows
 
 
 @inline

@@ -12,8 +12,7 @@ from stormtree.base.jit import inline
 _ROW_BITS, _CLASS_BITS = 27, 10
 _RANK_SHIFT = _ROW_BITS + _CLASS_BITS
 MAX_ROWS = 2**_ROW_BITS - 1
-# The rank of a missing value. Those entries come last.
-MISSING = -1
+MISSING = -1  # the rank of a missing value, which sorts last
 
 
 @inline
@@ -38,13 +37,15 @@ def row_of(entry: int) -> Any:
 
 @inline
 def weight_of(entry: int, weights: np.ndarray | None) -> float:
-    if weights is None:  # numba compiles each case apart
+    if weights is None:  # numba compiles the two cases separately.
         return 1.0
     return weights[row_of(entry)]
 
 
 @inline
-def tally(entries: np.ndarray, weights: np.ndarray | None, sign: int, counts: np.ndarray) -> None:
+def add_counts(
+    entries: np.ndarray, weights: np.ndarray | None, sign: int, counts: np.ndarray
+) -> None:
     for at in range(len(entries)):
         counts[label_of(entries[at])] += sign * weight_of(entries[at], weights)
 

@@ -13,10 +13,10 @@ from stormtree.data.rows import Rows, fixed_point
 from stormtree.data.schema import Schema
 from stormtree.learners.driver import drive
 from stormtree.trees.predictor import Predictor
-from stormtree.trees.tree import NONE, Tree
+from stormtree.trees.tree import ROOT, Tree, levels
 
+from .encoding import RowEncoder
 from .grower import Report, grow
-from .intake import Intake
 from .settings import Settings
 from .shard import Shard
 
@@ -39,16 +39,16 @@ class Learner:
         weights: np.ndarray | None = None,
     ) -> Learner:
         """`weights` are above 0, and run through all the batches."""
-        intake = Intake(schema)
+        encoder = RowEncoder(schema)
         with Shard(range(len(schema.features)), settings, threads) as shard:
             shard.weights = weights = None if weights is None else _as_repeats(weights)
             for rows in batches:
-                own = None if weights is None else weights[intake.rows : intake.rows + len(rows)]
-                shard.append(*intake.take(rows, own))
-            intake.check()
-            growing = grow(intake.codebook, intake.totals, intake.rows, settings, report)
+                own = None if weights is None else weights[encoder.rows : encoder.rows + len(rows)]
+                shard.append(*encoder.encode(rows, own))
+            encoder.check()
+            growing = grow(encoder.codebook, encoder.totals, encoder.rows, settings, report)
             tree = drive(growing, lambda call: [getattr(shard, call.method)(*call.arguments)])
-        return cls(intake.codebook, tree, intake.rows, settings)
+        return cls(encoder.codebook, tree, encoder.rows, settings)
 
     def answer(self, values: np.ndarray) -> np.ndarray:
         return self.predictor().answer_values(values)[0]
@@ -58,38 +58,26 @@ class Learner:
 
     def summary(self) -> dict[str, Any]:
         tests, counts = self.tree.tests, self.tree.counts
-        # Nodes are numbered level by level, so the last is among the deepest.
-        inner = np.flatnonzero(tests["feature"] != NONE)
-        depth, node = 0, len(tests) - 1
-        while node > 0:
-            depth, node = depth + 1, inner[(node - 1) // 2]
         summary = {
             "training_accuracy": float(counts.max(axis=1).sum() / counts.sum()),
-            "leaves": len(tests) - len(inner),
-            "depth": depth,
+            "leaves": len(tests) // 2 + 1,
+            "depth": len(list(levels(tests, np.array([ROOT])))) - 1,
         }
-        return summary | ({} if len(inner) else {"unsplit": self._why_unsplit()})
+        return summary | ({} if summary["depth"] else {"unsplit": self._why_unsplit()})
 
     def fingerprint(self) -> str:
         text = orjson.dumps([self.codebook.texts(), self.codebook.class_keys(), self.rows])
         return digest([np.frombuffer(text, np.uint8), *self.tree])
 
     def to_parts(self) -> dict[str, Any]:
-        return self.predictor().to_parts() | {
-            "rows": self.rows,
-            "settings": self.settings.to_json(),
-        }
+        parts = self.predictor().to_parts()
+        return parts | {"rows": self.rows, "settings": self.settings.to_json()}
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, Any], threads: int = 1) -> Learner:
-        predictor, settings = (
-            Predictor.from_parts(dict(parts)),
-            Settings().changed(parts["settings"]),
-        )
-        tests = predictor.tree.tests
-        children = tests[["left", "right"]][tests["feature"] != NONE]
-        if not np.array_equal(children["left"], np.arange(1, len(tests), 2)):
-            raise ValueError("its nodes are not numbered level by level")
+        predictor, settings = Predictor.from_parts(parts), Settings().changed(parts["settings"])
+        if not predictor.codebook.classes or predictor.codebook.schema.regression:
+            raise ValueError("it has no class")
         return cls(predictor.codebook, predictor.tree, int(parts["rows"]), settings)
 
     def _why_unsplit(self) -> str:

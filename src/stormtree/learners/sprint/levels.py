@@ -1,4 +1,4 @@
-"""What travels between the grower and the holders of the lists, once for each level."""
+"""What travels between the grower and the shards, once for each level."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,13 +9,13 @@ from stormtree.base.jit import inline, lean_kernel
 from stormtree.trees.tree import NONE
 
 # A node that may be split. In every list, its entries lie at the same places.
-OPEN = np.dtype(
+OPEN_NODE = np.dtype(
     [
         ("weight", np.float64),
         ("start", np.int32),
         ("stop", np.int32),
         ("label", np.int32),  # its commonest class
-        ("rival", np.int32),  # the other class if it has just two, or else NONE
+        ("second", np.int32),  # the other class if it has just two, or else NONE
     ]
 )
 
@@ -32,7 +32,7 @@ PARENT = np.dtype(
 )
 
 # The best split of an open node
-FINDING = np.dtype(
+CANDIDATE = np.dtype(
     [
         ("gain", np.float64),
         ("feature", np.int32),  # NONE if there is no split
@@ -40,15 +40,17 @@ FINDING = np.dtype(
     ]
 )
 
-# A split, once its list has been read for the row-to-child table
+# A split that has won. The children of the k-th split are the nodes 2k + 1 and 2k + 2.
 SPLIT = np.dtype(
     [
+        ("node", np.int32),
+        ("feature", np.int32),
         ("right_rows", np.int32),
         ("values", np.int32),  # how many distinct ones the node has
         ("low_row", np.int32),  # the rows on either side of a threshold
         ("high_row", np.int32),
-        ("missing_left", np.int32),
-        ("missing_seen", np.int32),
+        ("missing_left", np.int16),
+        ("missing_seen", np.int16),
     ]
 )
 
@@ -61,23 +63,22 @@ class Level(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """What the winning lists say. Each part is 0 where another list has won, so parts add up."""
+    """The winning splits. A shard leaves 0 where another has won, so marks merge by OR."""
 
     splits: np.ndarray
     right_totals: np.ndarray
     table: np.ndarray
-    # For each categorical split in turn, the bits of the codes that go left
-    subsets: np.ndarray
+    subsets: np.ndarray  # for each categorical split in turn, the bits of the codes that go left
 
 
-def no_findings(nodes: int) -> np.ndarray:
-    findings = np.empty(nodes, FINDING)
-    findings["feature"] = NONE
-    return findings
+def no_candidates(nodes: int) -> np.ndarray:
+    candidates = np.empty(nodes, CANDIDATE)
+    candidates["feature"] = NONE
+    return candidates
 
 
-def merge_findings(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """The findings that one scan of all the lists would have made."""
+def merge_candidates(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The candidates that one scan of all the lists would have made."""
     for part in parts[1:]:
         _keep_better(parts[0], part)
     return parts[0]
@@ -91,15 +92,15 @@ def merge_marks(parts: Sequence[Marks]) -> Marks:
 
 
 @inline
-def beats(gain: float, feature: int, finding: Any) -> bool:
+def beats(gain: float, feature: int, candidate: Any) -> bool:
     """A tie goes to the earlier column."""
-    if finding["feature"] == NONE or gain > finding["gain"]:
+    if candidate["feature"] == NONE or gain > candidate["gain"]:
         return True
-    return gain == finding["gain"] and feature < finding["feature"]
+    return gain == candidate["gain"] and feature < candidate["feature"]
 
 
 @lean_kernel
-def _keep_better(findings: np.ndarray, others: np.ndarray) -> None:
+def _keep_better(candidates: np.ndarray, others: np.ndarray) -> None:
     for node, other in enumerate(others):
-        if other["feature"] != NONE and beats(other["gain"], other["feature"], findings[node]):
-            findings[node] = other
+        if other["feature"] != NONE and beats(other["gain"], other["feature"], candidates[node]):
+            candidates[node] = other

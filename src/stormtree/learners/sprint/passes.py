@@ -1,32 +1,42 @@
-"""The two passes over some attribute lists that a level takes: to search, and to mark.
+"""A level's two passes over the attribute lists: one finds splits, and one marks rows.
 
 Both work node by node and list by list. Threads take stripes of that work in turn.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stormtree.base.jit import inline, lean_kernel
 from stormtree.trees.tree import NONE
 
+from .categories import CountMatrix, best_subset
 from .entries import MISSING, is_constant, label_of, present, rank_of, row_of, weight_of
 from .levels import Level, Marks, beats
-from .subsets import Matrix, best_subset
 from .thresholds import best_cut
 
 _STRIPE_ENTRIES = 20_000
 
 
+class Task(NamedTuple):
+    """What one thread needs for a pass over a group of lists."""
+
+    lists: np.ndarray
+    features: np.ndarray  # of the lists, ascending
+    codes: np.ndarray  # each feature's number of categories; 0 if it is numeric
+    weights: Any  # by row, or None
+    least: int  # the fewest rows on a side
+    matrix: CountMatrix
+    thread: int
+    threads: int
+
+
 @inline
-def _is_mine(
-    done: int, entries: int, stripe: int, thread: int, threads: int
-) -> tuple[bool, int, int]:
-    """Does this thread take the next piece of work? Also returns the new `done` and `stripe`."""
-    mine, done = stripe == thread, done + entries
-    if done >= _STRIPE_ENTRIES:
-        done, stripe = 0, stripe + 1 if stripe + 1 < threads else 0
-    return mine, done, stripe
+def _is_mine(task: Task, done: int, stripe: int) -> tuple[bool, int, int]:
+    """Is the next piece of work this thread's? Also returns the new `done` and `stripe`."""
+    if done < _STRIPE_ENTRIES:
+        return stripe == task.thread, done, stripe
+    return stripe == task.thread, 0, stripe + 1 if stripe + 1 < task.threads else 0
 
 
 @inline
@@ -59,42 +69,30 @@ def close_gaps(lists: np.ndarray, parents: np.ndarray) -> None:
 
 
 @lean_kernel
-def search(
-    lists: np.ndarray,
-    features: np.ndarray,
-    codes: np.ndarray,
-    weights: Any,
-    level: Level,
-    least: int,
-    thread: int,
-    threads: int,
-    spare: np.ndarray,
-    matrix: Matrix,
-    findings: np.ndarray,
-) -> None:
-    """Divide each parent's entries, then enter its children's best splits in `findings`."""
+def search(task: Task, level: Level, spare: np.ndarray, best: np.ndarray) -> None:
+    """Divide each parent's entries, then enter its children's candidates in `best`."""
+    lists, features, codes, weights, least, matrix = task[:6]
     done = stripe = 0
     for parent in level.parents:
         for own, feature in enumerate(features):
             entries = lists[own, parent["start"] : parent["stop"]]
-            mine, done, stripe = _is_mine(done, len(entries), stripe, thread, threads)
+            mine, done, stripe = _is_mine(task, done + len(entries), stripe)
             # A constant stretch is constant in any order, so it is never read or divided again.
             if not mine or is_constant(entries):
                 continue
             if parent["middle"] < parent["stop"]:
                 _divide(entries, level.table, spare)
             for index in range(parent["first"], parent["last"]):
-                node, totals, finding = level.nodes[index], level.totals[index], findings[index]
+                node, totals, candidate = level.nodes[index], level.totals[index], best[index]
                 entries = lists[own, node["start"] : node["stop"]]
                 if is_constant(entries):
                     continue
                 if codes[feature]:
                     gain, cut = best_subset(entries, weights, node, totals, least, matrix)
                 else:
-                    gain, cut, joined = best_cut(entries, weights, node, totals, least, matrix.left)
-                    cut = -cut if joined else cut
-                if gain >= 0 and beats(gain, feature, finding):
-                    finding["gain"], finding["feature"], finding["cut"] = gain, feature, cut
+                    gain, cut = best_cut(entries, weights, node, totals, least, matrix.left)
+                if gain >= 0 and beats(gain, feature, candidate):
+                    candidate["gain"], candidate["feature"], candidate["cut"] = gain, feature, cut
 
 
 @inline
@@ -120,44 +118,32 @@ def _mark_cut(entries: np.ndarray, weights: Any, cut: int, index: int, marks: Ma
 
 @inline
 def _mark_subset(
-    entries: np.ndarray, weights: Any, matrix: Matrix, values: int, index: int, marks: Marks,
-    subset: np.ndarray,
-) -> None:  # fmt: skip
+    task: Task, entries: np.ndarray, values: int, index: int, marks: Marks, start: int
+) -> None:
     """The lighter side goes left, so that unknown categories follow the heavier."""
-    split, balance = marks.splits[index], 0.0
+    matrix, split, balance = task.matrix, marks.splits[index], 0.0
     for value in range(values):
-        for count in matrix.counts[value]:
+        for count in matrix.counts[value, :-1]:
             balance += count if matrix.chosen[value] else -count
     for value in range(values):
         own = entries[matrix.ends[value] : matrix.ends[value + 1]]
         code = rank_of(own[0])
         if matrix.chosen[value] != (balance <= 0):
-            _send_right(own, weights, index, marks)
+            _send_right(own, task.weights, index, marks)
         elif code == MISSING:
             split["missing_left"] = 1
         else:
-            subset[code >> 3] |= 1 << (code & 7)
+            marks.subsets[start + (code >> 3)] |= 1 << (code & 7)
     split["values"] = values
 
 
 @lean_kernel
-def mark(
-    lists: np.ndarray,
-    features: np.ndarray,
-    codes: np.ndarray,
-    weights: Any,
-    level: Level,
-    least: int,
-    thread: int,
-    threads: int,
-    findings: np.ndarray,
-    matrix: Matrix,
-    marks: Marks,
-) -> None:
+def mark(task: Task, level: Level, best: np.ndarray, marks: Marks) -> None:
     """Fill in the `marks` of the nodes that these lists have won."""
+    lists, features, codes, weights, least, matrix = task[:6]
     done = stripe = subset = 0
     for index, node in enumerate(level.nodes):
-        feature, cut = findings[index]["feature"], findings[index]["cut"]
+        feature, cut = best[index]["feature"], best[index]["cut"]
         if feature == NONE:
             continue
         subset, start = subset + (codes[feature] + 7) // 8, subset
@@ -165,12 +151,12 @@ def mark(
         if own == len(features) or features[own] != feature:
             continue
         entries = lists[own, node["start"] : node["stop"]]
-        mine, done, stripe = _is_mine(done, len(entries), stripe, thread, threads)
+        mine, done, stripe = _is_mine(task, done + len(entries), stripe)
         if not mine:
             continue
         if codes[feature]:
             _, values = best_subset(entries, weights, node, level.totals[index], least, matrix)
-            _mark_subset(entries, weights, matrix, values, index, marks, marks.subsets[start:])
+            _mark_subset(task, entries, values, index, marks, start)
         else:
             _mark_cut(entries, weights, cut, index, marks)
         marks.splits[index]["missing_seen"] = rank_of(entries[len(entries) - 1]) == MISSING

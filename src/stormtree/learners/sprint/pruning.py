@@ -15,7 +15,7 @@ def _rounded(bits: float) -> float:
 
 @inline
 def leaf_bits(counts: np.ndarray) -> float:
-    """That it is a leaf, its class, and its errors: how many, which rows, and their classes."""
+    """The bits for a leaf's flag and class, and for its errors' number, rows and classes."""
     weight = most = 0.0
     for count in counts:
         weight, most = weight + count, max(most, count)
@@ -29,10 +29,9 @@ def leaf_bits(counts: np.ndarray) -> float:
 
 @inline
 def _test_bits(features: int, values: int, categorical: bool) -> float:
-    """That it is no leaf, the feature, and one of its possible splits."""
-    choice = (
-        values - 1 + math.log2(1 - 0.5 ** (values - 1)) if categorical else math.log2(values - 1)
-    )
+    """The bits for an inner node's flag, its feature, and one of that feature's splits."""
+    cuts = values - 1
+    choice = cuts + math.log2(1 - 0.5**cuts) if categorical else math.log2(cuts)
     return 1 + _rounded(math.log2(features) + choice)
 
 
@@ -43,18 +42,18 @@ def least_split_bits(features: int, classes: int) -> float:
 
 
 @kernel
-def prune(forks: np.ndarray, counts: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Which forks stay."""
+def prune(splits: np.ndarray, counts: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For each split, whether it is kept."""
     bits = np.empty(len(counts))
     for node in range(len(counts)):
         bits[node] = leaf_bits(counts[node])
-    stays = np.zeros(len(forks), np.bool_)
-    for index in range(len(forks) - 1, -1, -1):
-        fork = forks[index]
-        split = _test_bits(len(codes), fork["values"], codes[fork["feature"]] > 0)
-        split += bits[2 * index + 1] + bits[2 * index + 2]
-        stays[index] = split < bits[fork["node"]]
-        bits[fork["node"]] = min(split, bits[fork["node"]])
-    for index, fork in enumerate(forks):
-        stays[index] &= fork["node"] == 0 or stays[(fork["node"] - 1) // 2]
-    return stays
+    kept = np.zeros(len(splits), np.bool_)
+    for index in range(len(splits) - 1, -1, -1):
+        split = splits[index]
+        subtree = _test_bits(len(codes), split["values"], codes[split["feature"]] > 0)
+        subtree += bits[2 * index + 1] + bits[2 * index + 2]
+        kept[index] = subtree < bits[split["node"]]
+        bits[split["node"]] = min(subtree, bits[split["node"]])
+    for index, split in enumerate(splits):
+        kept[index] &= split["node"] == 0 or kept[(split["node"] - 1) // 2]
+    return kept

@@ -1,4 +1,4 @@
-"""The one sort, which turns a column into its attribute list."""
+"""Sorts a column into its attribute list, which happens only once."""
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from .entries import MISSING, entry_of
 
 # Whole numbers that span no more than this are sorted by counting.
 _COUNTED_SPAN = 1 << 14
-# A categorical column names rows if it has this many values, and nine in ten occur only once.
-_LEAST_NAMES = 50
+# A categorical column is an id if it has this many values, and nine in ten occur only once.
+_LEAST_IDS = 50
 
 
 def sort_into(entries: np.ndarray, column: np.ndarray, labels: np.ndarray, coded: bool) -> None:
@@ -22,13 +22,11 @@ def sort_into(entries: np.ndarray, column: np.ndarray, labels: np.ndarray, coded
         order = np.concatenate([rows[column[rows].argsort()], np.flatnonzero(missing)])
     else:
         order = column.argsort()
-    _rank_into(entries, column, labels, order)
+    _fill(entries, column, labels, order)
 
 
 @lean_kernel
-def _rank_into(
-    entries: np.ndarray, column: np.ndarray, labels: np.ndarray, order: np.ndarray
-) -> None:
+def _fill(entries: np.ndarray, column: np.ndarray, labels: np.ndarray, order: np.ndarray) -> None:
     rank, previous = -1, np.nan
     for at in range(len(order)):
         row = np.uintp(order[at])
@@ -52,15 +50,15 @@ def _count_into(entries: np.ndarray, column: np.ndarray, labels: np.ndarray, cod
     places = np.zeros(absent + 2, np.int64)
     for value in column:
         places[np.uintp(1 + (int(value - least) if value == value else absent))] += 1
-    values = singles = 0
+    values = unique = 0
     for rank in range(1, len(places)):
-        values, singles = values + (places[rank] > 0), singles + (places[rank] == 1)
+        values, unique = values + (places[rank] > 0), unique + (places[rank] == 1)
         places[rank] += places[rank - 1]
-    # Such a column would separate any classes and predict nothing, so it counts as empty.
-    names_rows = coded and values >= _LEAST_NAMES and singles >= 0.9 * values
+    # An id would separate any classes and predict nothing, so it counts as empty.
+    is_id = coded and values >= _LEAST_IDS and unique >= 0.9 * values
     for row, value in enumerate(column):
         rank = int(value - least) if value == value else absent
-        shown = MISSING if rank == absent or names_rows else rank
+        shown = MISSING if rank == absent or is_id else rank
         entries[np.uintp(places[np.uintp(rank)])] = entry_of(shown, labels[row], row)
         places[np.uintp(rank)] += 1
     return True

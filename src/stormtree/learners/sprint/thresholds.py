@@ -11,7 +11,7 @@ import numpy as np
 from stormtree.base.jit import inline
 from stormtree.trees.tree import NONE
 
-from .entries import label_of, present, rank_of, run_end, run_start, tally, weight_of
+from .entries import add_counts, label_of, present, rank_of, run_end, run_start, weight_of
 
 NO_GAIN = -1.0
 
@@ -24,7 +24,7 @@ def _scan_two(
     """`_scan_many` for two classes, whose counts fit in registers."""
     label, whole = np.uintp(node["label"]), node["weight"]
     own, share = left[label], totals[label]
-    below = own + left[node["rival"]]
+    below = own + left[node["second"]]
     best, cut, previous = NO_GAIN, 0, rank_of(entries[start - 1])
     for at in range(np.uintp(start), np.uintp(stop)):
         entry = entries[at]
@@ -70,11 +70,8 @@ def _scan_many(
 @inline
 def best_cut(
     entries: np.ndarray, weights: Any, node: Any, totals: np.ndarray, least: int, left: np.ndarray
-) -> tuple[float, int, bool]:
-    """The gain, how many entries lie below the threshold, and whether missing values join them.
-
-    Each side gets at least `least` rows. `left` is scratch.
-    """
+) -> tuple[float, int]:
+    """The gain and `cut` of a CANDIDATE with `least` rows on each side. `left` is scratch."""
     rows, known = len(entries), present(entries)
     # Sparse columns spend most of their length in their first or last value.
     first = last = 1
@@ -82,26 +79,26 @@ def best_cut(
         first = run_end(entries, rows // 2)
     elif rank_of(entries[rows // 2]) == rank_of(entries[rows - 1]):
         last = rows - run_start(entries, rows // 2)
-    best, best_at, missing_left = NO_GAIN, 0, False
+    best, best_at = NO_GAIN, 0
     for joined in range(1 + (known < rows)):
         extra = (rows - known) * joined
         start = max(first, least - extra)
         stop = min(rows - last + 1, rows - extra - least + 1)
         if start >= stop:
             continue
-        for label in range(len(left)):
+        for label in range(len(totals)):
             left[label] = totals[label] if start > rows // 2 else 0
         if start > rows // 2:
-            tally(entries[start : rows - extra], weights, -1, left)
+            add_counts(entries[start : rows - extra], weights, -1, left)
         else:
-            tally(entries[:start], weights, 1, left)
-            tally(entries[rows - extra :], weights, 1, left)
-        if node["rival"] != NONE:
+            add_counts(entries[:start], weights, 1, left)
+            add_counts(entries[rows - extra :], weights, 1, left)
+        if node["second"] != NONE:
             gain, cut = _scan_two(entries, start, stop, weights, node, totals, left)
         else:
             gain, cut = _scan_many(entries, start, stop, weights, node, totals, left)
         if gain == 0:  # All cuts tie, and taking the first would peel off one value a level.
             cut = max(cut, run_start(entries, min(max(rows // 2, cut), stop - 1)))
         if gain > best:
-            best, best_at, missing_left = gain, cut, joined == 1
-    return best, best_at, missing_left
+            best, best_at = gain, -cut if joined else cut
+    return best, best_at

@@ -6,7 +6,7 @@ from stormtree.data.rows import Rows
 from stormtree.data.schema import NUMERIC, Schema
 
 from .learner import Learner
-from .levels import merge_findings, no_findings
+from .levels import merge_candidates, no_candidates
 from .settings import Settings
 
 
@@ -14,4 +14,4 @@ def warm_up() -> None:
     labels = np.array([0, 0, 0, 0, 0, 0, 1, 1, 0, 0] * 10, np.int32)
     rows = Rows(np.arange(100)[None] % 10 / 4, [], labels, ["a", "b"])
     Learner.build(Schema(("x",), (NUMERIC,), "y"), Settings(), [rows]).answer(rows.values)
-    merge_findings([no_findings(1), no_findings(1)])
+    merge_candidates([no_candidates(1), no_candidates(1)])

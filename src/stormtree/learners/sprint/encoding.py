@@ -1,4 +1,4 @@
-"""Giving a build's rows their codes, and keeping count of them."""
+"""Encodes a build's rows, and counts them."""
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from stormtree.data.schema import Schema
 from .entries import MAX_ROWS
 
 
-class Intake:
+class RowEncoder:
     def __init__(self, schema: Schema) -> None:
         self.codebook, self.rows = Codebook(schema), 0
-        # The weight of each class
-        self.totals = np.zeros(0)
+        self.totals = np.zeros(0)  # the weight of each class
 
-    def take(self, rows: Rows, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The values and class codes of labelled rows."""
+    def encode(
+        self, rows: Rows, weights: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         self.rows += len(rows)
         if self.rows > MAX_ROWS:
             raise StormtreeError(f"SPRINT takes at most {MAX_ROWS:,} rows")
