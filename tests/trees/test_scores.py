@@ -37,7 +37,9 @@ def test_a_classifier_is_scored_as_scikit_learn_does(seed, classes):
     assert found["repeat_last_label"] == np.sum(labels[1:] == labels[:-1]) / len(labels)
     matrix = [[found["confusion"][truth].get(guess, 0) for guess in names] for truth in names]
     assert matrix == metrics.confusion_matrix(labels, guesses).tolist()
-    precision, recall, _, rows = metrics.precision_recall_fscore_support(labels, guesses)
+    precision, recall, _, rows = metrics.precision_recall_fscore_support(
+        labels, guesses, average=None
+    )
     for code, name in enumerate(names):
         area = metrics.average_precision_score(labels == code, shares[:, code])
         expected = [rows[code], precision[code], recall[code], pytest.approx(area, abs=0.003)]
@@ -81,13 +83,15 @@ def test_a_trend_has_the_mean_of_each_span(sizes):
 def test_served_answers_are_scored_by_name_whatever_their_codes():
     board = Scoreboard(Schema(("x",), (NUMERIC,), "y"))
     shares = np.array([[0.9, 0.1], [0.2, 0.8]])
-    assert board.add([1, 0], np.array([0, 1]), shares, ["0", "1.0"], np.array([1, 0])) == 2
+    board.add([1, 0], np.array([0, 1]), shares, ["0", "1.0"], np.array([1, 0]))
+    assert board.to_json()["accuracy"] == 1
     answers = [
         b'{"prediction":0,"probabilities":{"0":0.7,"1":0.3}}',
         b'{"prediction":2,"probabilities":{"2":0.9,"0":0.1,"1":0}}',
     ]
-    assert board.add_answers(answers, [b'"1"', b"2.0"]) == 1
+    board.add_answers(answers, [b'"1"', b"2.0"])
     found = board.to_json()
+    assert found["accuracy"] == 3 / 4
     assert found["confusion"] == {"1": {"1": 1, "0": 1}, "0": {"0": 1}, "2": {"2": 1}}
     assert [figures["pr_auc"] for figures in found["classes"].values()] == [1, 1, 1]
 
