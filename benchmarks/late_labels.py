@@ -115,18 +115,18 @@ def measure(cluster: BenchmarkCluster) -> Iterable[Table]:
         cluster.servers.stormtree("models", "import", model.name, saved, "--replace")
     serving = Serving(cluster, model, table.drop_columns("class"))
     with cluster.running("classify", model):
-        serving.keep(0)
-        serving.classify(300_000, 10)  # This warms the JVMs up.
-        plain = {size: serving.classify(rows, size)[0] for size, rows in CASES.items()}
-        plain_delays = serving.delays()
         serving.keep(WAITING)
-        serving.classify(WAITING, 1_000)
+        for size, rows in CASES.items():  # This untimed pass warms the JVMs up.
+            serving.classify(rows, size)
         held_delays = serving.delays()
         held = {size: serving.classify(rows, size) for size, rows in CASES.items()}
         (task,) = (task for task in loads(model).values() if task["component"] == "evaluate")
         memory = psutil.Process(task["pid"]).memory_info().rss
         stored = model.client.memory_usage(model.key(f"{SERVING}:chunks"), samples=0)
         joining, _ = serving.label(table["class"].to_pylist())
+        serving.keep(0)
+        plain_delays = serving.delays()
+        plain = {size: serving.classify(rows, size)[0] for size, rows in CASES.items()}
         rollback = serving.roll_back()
 
     columns = {"none kept": COUNT, "a million waiting": COUNT}
