@@ -3,14 +3,18 @@
     STORMTREE_DATA=EMPTY_FOLDER python tests/formats/write_samples.py CHECKOUT
 
 CHECKOUT is a clone at the release, after `uv sync`. It runs a local cluster for some minutes; set
-STORMTREE_PORT_OFFSET if another is up. The samples of format N go to the folder N. The release also
-takes over what the earlier ones left in 1-...-M, and stores the outcome in 1-...-M-N.
+STORMTREE_PORT_OFFSET if another is up, and STORMTREE_HOME if the release installs other programs.
+With --files-only it needs no cluster, and leaves out the samples of Redis and SQL.
+
+The samples of format N go to the folder N. The release also takes over what the earlier ones left
+in 1-...-M, and stores the outcome in 1-...-M-N. A sample that exists is never written again.
+Format 1 was released at commit 5314fb8, and format 2 at f955562.
 
 A sample's files share its name:
 
     .json     what the release reported, and the rows that it was asked about
     .model    a model file
-    .csv      a node table
+    .csv      a node table, if one can hold the model
     .redis    msgpack of key -> [type, value]
     .sql      a dump of the SQLite table of answers
     .jsonl    further rows, which the release learned after the sample was taken
@@ -29,6 +33,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +42,8 @@ import redis
 
 HERE = Path(__file__).resolve().parent
 Row = dict[str, Any]
+# Each sample, and the function that writes it
+Writers = dict[Path, Callable[..., None]]
 
 CITIES = ("Lyon", "Oslo", "Porto", "Turin")
 # Two have decomposed accents, and one has a no-break space.
@@ -46,7 +53,7 @@ TWINS = (ACCENTED[0], unicodedata.normalize("NFC", ACCENTED[0]), "Oslo", "Turin"
 PROBES, FURTHER = 20, 250
 FOREST = {"trees": 6, "period": 200, "lag": 100, "buffer": 300}
 # These describe the cluster, not the model.
-PASSING = ("tasks", "problems", "lag", "redis_bytes")
+CLUSTER_FACTS = ("tasks", "problems", "lag", "redis_bytes")
 
 SAVE_AGAIN = "import sys, stormtree; stormtree.load(sys.argv[1]).save(sys.argv[2])"
 LEARN_FURTHER = """
@@ -122,11 +129,15 @@ def read_report(sample: Path) -> dict[str, Any]:
     return json.loads(sample.with_suffix(".json").read_text())
 
 
-def lasting(facts: dict[str, Any]) -> dict[str, Any]:
+def format_of(model_file: Path) -> int:
+    return int.from_bytes(model_file.read_bytes().removeprefix(b"stormtree\n")[:2], "big")
+
+
+def model_facts(facts: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: lasting(value) if isinstance(value, dict) else value
+        name: model_facts(value) if isinstance(value, dict) else value
         for name, value in facts.items()
-        if name not in PASSING
+        if name not in CLUSTER_FACTS
     }
 
 
@@ -172,6 +183,9 @@ class Release:
         self._checkout, self.scratch = checkout, scratch
         programs = f"{checkout / '.venv' / 'bin'}{os.pathsep}{os.environ['PATH']}"
         self._variables = os.environ | {"PATH": programs, "LEIN_ROOT": "1", "STORMTREE_TASKS": "2"}
+        model = scratch / "any.model"
+        self.run("stormtree", "train", self.file(Orders(0).take(100)), "--save", model)
+        self.format = format_of(model)
 
     def run(self, *command: Any) -> str:
         words = list(map(str, command))
@@ -192,14 +206,17 @@ class Release:
         printed = self.run("stormtree", "predict", model, self.file(rows))
         return {"probes": rows, "answers": list(csv.DictReader(printed.splitlines()))}
 
+    def write_node_table(self, model: Any, sample: Path) -> None:
+        table = self.run("stormtree", "show", model, "--format", "nodes")
+        if "definition" in table.partition("\n")[0]:  # Without that column, it is only for people.
+            sample.with_suffix(".csv").write_text(table, encoding="utf-8")
+
     @contextmanager
     def cluster(self) -> Iterator[None]:
         try:
             addresses = self.ask("cluster", "up")
             self._variables["STREAMPARSE_NIMBUS"] = addresses["nimbus"]
             self.redis = redis.Redis.from_url(addresses["redis"])
-            self.run("stormtree", "create", "empty", "--like", self.file(Orders(0).take(100)))
-            self.format = json.loads(self.redis.get("stormtree:empty:model"))["format"]
             yield
         finally:
             self.run("stormtree", "cluster", "down")
@@ -272,7 +289,7 @@ class Model:
         """Write the sample, and then have the running topology learn the further rows."""
         release, sample = self._release, self._sample
         sample.with_suffix(".redis").write_bytes(msgpack.packb(self.dump()))
-        report = {"time": time.time(), "status": lasting(self.status())}
+        report = {"time": time.time(), "status": model_facts(self.status())}
         if release.format > 1:
             report["versions"] = release.ask("models", "list", self.name)["snapshots"]
             report["events"] = release.ask("events", self.name)["events"]
@@ -296,22 +313,23 @@ def describe_file(release: Release, sample: Path, probes: list[Row], further: li
         return release.run("python", "-c", LEARN_FURTHER, path, release.file(rows)).strip()
 
     path = sample.with_suffix(".model")
-    write_rows(sample.with_suffix(".jsonl"), further)
-    return {
-        "fingerprint": fingerprint_after([]),
-        "further_fingerprint": fingerprint_after(further),
-        **release.probe(path, probes),
-    }
+    release.write_node_table(path, sample)
+    report = {"fingerprint": fingerprint_after([])}
+    if further:
+        write_rows(sample.with_suffix(".jsonl"), further)
+        report["further_fingerprint"] = fingerprint_after(further)
+    return report | release.probe(path, probes)
 
 
-def model_file(release: Release, sample: Path, orders: Orders, *options: str) -> None:
+def model_file(orders: Orders, options: list[str], release: Release, sample: Path) -> None:
     rows, path = release.file(orders.take(3_000)), sample.with_suffix(".model")
     learned = release.ask("train", rows, "--save", path, *options)["rows"]
-    report = describe_file(release, sample, unlabelled(orders.take(PROBES)), orders.take(FURTHER))
-    write_report(sample, {"rows": learned} | report)
+    probes = unlabelled(orders.take(PROBES))
+    further = [] if "sprint" in options else orders.take(FURTHER)
+    write_report(sample, {"rows": learned} | describe_file(release, sample, probes, further))
 
 
-def saved_again(release: Release, earlier: Path, sample: Path) -> None:
+def saved_again(earlier: Path, release: Release, sample: Path) -> None:
     before, further = read_report(earlier), read_rows(earlier.with_suffix(".jsonl"))
     paths = (each.with_suffix(".model") for each in (earlier, sample))
     release.run("python", "-c", SAVE_AGAIN, *paths)
@@ -335,13 +353,10 @@ def renamed(release: Release, sample: Path) -> None:
     model.kill("pht")
 
 
-def taken_over(release: Release, earlier: Path, sample: Path) -> None:
+def taken_over(earlier: Path, release: Release, sample: Path) -> None:
     """The renamed model after an upgrade, rolled back to a version of the first release."""
-    model, orders, before = (
-        Model(release, sample),
-        Orders(10 + release.format),
-        read_report(earlier),
-    )
+    model, orders = Model(release, sample), Orders(10 + release.format)
+    before = read_report(earlier)
     restore_redis(release.redis, msgpack.unpackb(earlier.with_suffix(".redis").read_bytes()))
     with closing(sqlite3.connect(model.database)) as database:
         database.executescript(earlier.with_suffix(".sql").read_text())
@@ -433,49 +448,79 @@ def sprint(release: Release, sample: Path) -> None:
         model.feed(orders.take(1_000))
         release.ask("build", model.name, "--wait")
     model.kill("sprint")
-    probes, table = unlabelled(orders.take(PROBES)), sample.with_name("nodes.csv")
-    model.store(probes, [])
-    table.write_text(release.run("stormtree", "show", model.name, "--format", "nodes"))
-    write_report(table, release.probe(table, probes))
+    release.write_node_table(model.name, sample)
+    model.store(unlabelled(orders.take(PROBES)), [])
 
 
 def folder_of(*formats: int) -> Path:
-    folder = HERE / "-".join(map(str, formats))
-    folder.mkdir(exist_ok=True)
-    return folder
+    return HERE / "-".join(map(str, formats))
 
 
-def write_first_format(release: Release) -> None:
-    folder = folder_of(1)
-    model_file(release, folder / "accents", Orders(6, ACCENTED), *settings(windowsize=500))
-    model_file(release, folder / "twins", Orders(7, TWINS), *settings(windowsize=500))
-    renamed(release, folder / "renamed")
+def upgrade_folders(version: int) -> tuple[Path, Path]:
+    """Where the earlier releases left the models of format 1, and where this one leaves them."""
+    return folder_of(*range(1, version)), folder_of(*range(1, version + 1))
 
 
-def write_later_format(release: Release) -> None:
-    earlier, later = (folder_of(*range(1, release.format + more)) for more in (0, 1))
-    for path in sorted(earlier.glob("*.model")):
-        saved_again(release, path.with_suffix(""), later / path.stem)
-    taken_over(release, earlier / "renamed", later / "renamed")
-    folder = folder_of(release.format)
-    options = ["--learner", "forest", "--type", "outcome=numeric", *settings(**FOREST)]
-    model_file(release, folder / "prices", Orders(8, number=True), *options)
-    pht(release, folder / "pht")
-    forest(release, folder / "forest", number=False)
-    forest(release, folder / "regressor", number=True)
-    sprint(release, folder / "sprint")
+def file_samples(version: int) -> Writers:
+    window, forest = settings(windowsize=500), ["--learner", "forest", *settings(**FOREST)]
+    if version == 1:
+        recipes = {
+            "accents": (Orders(6, ACCENTED), window),
+            "twins": (Orders(7, TWINS), window),
+            # Later releases can write such a tree as a node table.
+            "majority": (Orders(9, ACCENTED), [*window, *settings(leaves="majority")]),
+        }
+    else:
+        recipes = {
+            "prices": (Orders(8, number=True), [*forest, "--type", "outcome=numeric"]),
+            "pht_file": (Orders(20, dated=True), [*window, *settings(classweights="late:3")]),
+            "forest_file": (Orders(21), forest),
+            "sprint_file": (Orders(22, ACCENTED), ["--learner", "sprint"]),
+        }
+    writers: Writers = {
+        folder_of(version) / name: partial(model_file, *recipe) for name, recipe in recipes.items()
+    }
+    if version > 1:
+        earlier, later = upgrade_folders(version)
+        for path in sorted(earlier.glob("*.model")):
+            writers[later / path.stem] = partial(saved_again, path.with_suffix(""))
+    return writers
+
+
+def cluster_samples(version: int) -> Writers:
+    folder = folder_of(version)
+    if version == 1:
+        return {folder / "renamed": renamed}
+    earlier, later = upgrade_folders(version)
+    return {
+        later / "renamed": partial(taken_over, earlier / "renamed"),
+        folder / "pht": pht,
+        folder / "forest": partial(forest, number=False),
+        folder / "regressor": partial(forest, number=True),
+        folder / "sprint": sprint,
+    }
+
+
+def write_missing(release: Release, writers: Writers) -> None:
+    for sample, write in writers.items():
+        if not sample.with_suffix(".json").exists():  # The report is written last.
+            sample.parent.mkdir(exist_ok=True)
+            write(release, sample)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("checkout", type=Path, help="a clone at the release, with its .venv")
-    checkout, data = parser.parse_args().checkout.resolve(), os.environ.get("STORMTREE_DATA")
-    if not data or any(Path(data).glob("*")):
+    parser.add_argument("--files-only", action="store_true", help="start no cluster")
+    arguments, data = parser.parse_args(), os.environ.get("STORMTREE_DATA")
+    if not arguments.files_only and (not data or any(Path(data).glob("*"))):
         parser.error("STORMTREE_DATA must name a folder that is empty or does not exist yet")
     with tempfile.TemporaryDirectory() as scratch:
-        release = Release(checkout, Path(scratch))
-        with release.cluster():
-            (write_first_format if release.format == 1 else write_later_format)(release)
+        release = Release(arguments.checkout.resolve(), Path(scratch))
+        write_missing(release, file_samples(release.format))
+        if not arguments.files_only:
+            with release.cluster():
+                write_missing(release, cluster_samples(release.format))
 
 
 if __name__ == "__main__":
