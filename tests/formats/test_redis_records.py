@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import chdir, closing
 
 import msgpack
 import pytest
@@ -15,7 +15,8 @@ from stormtree import PHTClassifier, load
 from stormtree.jobs.serving.record import read_scoreboard
 from stormtree.kafka.clients import admin, create_topics
 from stormtree.redis.models import SERVING, TRAINING, connect, open_model
-from support import mixed_table, stormtree_json, wait_until
+from stormtree.storm.status import status_of
+from support import mixed_table, wait_until
 
 STORED = ("--env", "stored")
 MODELS = samples_with(".redis")
@@ -48,13 +49,13 @@ def only(reported, facts):
 
 @pytest.fixture(scope="module")
 def statuses(project_with):
-    """Each command waits some seconds for the Kafka that is not there, so all run at once."""
-
-    def status(sample, database):
-        return stormtree_json("status", sample.name, *STORED, cwd=project_with(sample, database))
-
-    with ThreadPoolExecutor(len(MODELS)) as threads:
-        return dict(zip(MODELS, threads.map(status, MODELS, range(1, 16)), strict=True))
+    """A status waits some seconds for the Kafka that is not there, so all are gathered at once."""
+    models = []
+    for database, sample in enumerate(MODELS, 1):
+        with chdir(project_with(sample, database)):
+            models.append(open_model(sample.name, "stored"))
+    with ThreadPoolExecutor(len(models)) as threads:
+        return dict(zip(MODELS, threads.map(status_of, models), strict=True))
 
 
 @for_each(MODELS)
@@ -139,6 +140,14 @@ def test_served_scores_go_on_from_those_of_the_release(sample, model):
     totals = model.record(SERVING)["totals"]
     assert totals["rows_classified"] == reported["rows_classified"] + len(rows)
     assert totals["rows_scored"] == scored
+
+
+@for_each([Sample("1/renamed")])
+def test_the_totals_of_a_long_served_stream_become_its_accuracy(model):
+    record = model.record(SERVING)
+    record["totals"] |= {"rows_scored": 1_000_000, "hits": 900_000}
+    model.client.hset(model.key(SERVING), "record", json.dumps(record))
+    assert served_scores(model)["accuracy"] == 0.9
 
 
 @for_each(reporting("rows_waiting"))

@@ -1,7 +1,8 @@
 """Brings whatever an earlier release stored to today's format. No other module knows the old ones.
 
-Format 1 had only P-HT, and no dates, late labels, served scores or rules in SQL tables.
-Format 2 had other names for some parts, and could hold categories that were not normalised.
+Format 1 had only P-HT, no dates, late labels, served scores or rules in SQL tables, and did not
+normalise categories. Format 2 left those gaps in the models that it took over, and had other names
+for some parts of a forest. tests/formats has samples of each format.
 """
 
 import unicodedata
@@ -52,7 +53,10 @@ def upgrade_topics(version: int, create_joined_topic: Callable[[], Any]) -> None
 
 
 def upgrade_served_scores(trend: Any, totals: Mapping[str, int]) -> None:
-    """Format 1 kept only totals of scored rows and hits. Add those that the `Trend` lacks."""
+    """Format 1 kept only totals of scored rows and hits. Add those that the `Trend` lacks.
+
+    Their order is unknown, so they count towards the mean but not towards the recent accuracy.
+    """
     if "hits" in totals and totals["rows_scored"] > trend.rows:
         trend.rows = totals["rows_scored"]
         trend.add(np.zeros(0))  # This makes room for the new number of rows.
@@ -79,11 +83,14 @@ def _upgrade_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _normalised(texts: list[str]) -> list[str]:
-    """Respell a column's categories as rows now spell them. Each keeps its code."""
+    """Respell a column's categories as rows now spell them. Each keeps its code.
+
+    If the new spelling already has a code, rows go there, and the old category gets a suffix.
+    """
     taken, spellings = set(texts), []
     for code, text in enumerate(texts):
         normal = unicodedata.normalize("NFC", text).replace("\xa0", " ")
-        if normal != text and normal in taken:  # Rows now go to the other spelling's code.
+        if normal != text and normal in taken:
             normal = f"{normal} (spelling {code})"
         taken.add(normal)
         spellings.append(normal)
