@@ -14,14 +14,12 @@ from stormtree.base.migrations import FORMAT
 from support import mixed_table
 
 FILES = samples_with(".model")
-# Format 1 learned these with categories that are now spelled otherwise. A fingerprint covers the
-# spelling, so it changes. Only the twins have two categories that are now spelled alike.
-RESPELLED = {"accents", "majority", "twins"}
 DECOMPOSED, COMPOSED = TWINS[:2]
 
 
-def named(*names):
-    return [sample for sample in FILES if sample.name in names]
+def respelled(*names):
+    """Format 1 learned these files' categories in spellings that change when they are opened."""
+    return [s for s in FILES if s.name in names and format_of(s.file(".model")) < 3]
 
 
 def test_each_format_has_a_sample():
@@ -33,7 +31,7 @@ def test_each_format_has_a_sample():
     assert found == {(1, "PHTClassifier"), *later}
 
 
-@for_each([sample for sample in FILES if sample.name != "twins"])
+@for_each([sample for sample in FILES if sample not in respelled("twins")])
 def test_a_file_answers_as_it_did(sample, tmp_path):
     report = sample.report
     assert predict(sample.file(".model"), report["probes"], tmp_path) == report["answers"]
@@ -45,7 +43,8 @@ def test_a_node_table_answers_as_it_did(sample, tmp_path):
     assert predict(sample.file(".csv"), report["probes"], tmp_path) == report["answers"]
 
 
-@for_each([sample for sample in FILES if sample.name not in RESPELLED])
+# A fingerprint covers the spelling of categories, so respelling changes it.
+@for_each([sample for sample in FILES if sample not in respelled("accents", "majority", "twins")])
 def test_a_file_keeps_its_fingerprint_and_learns_on_as_its_release_did(sample):
     model = load(sample.file(".model"))
     assert model.fingerprint_ == sample.report["fingerprint"]
@@ -63,7 +62,7 @@ def test_a_file_is_the_same_model_once_it_is_saved_in_todays_format(sample, tmp_
     assert (again.fingerprint_, again.get_params()) == (model.fingerprint_, model.get_params())
 
 
-@for_each(named("accents", "majority"))
+@for_each(respelled("accents", "majority"))
 def test_a_respelled_model_is_the_one_that_its_rows_give_today(sample, tmp_path):
     seed, leaves = {"accents": (6, "adaptive"), "majority": (9, "majority")}[sample.name]
     rows = Orders(seed, ACCENTED).take(sample.report["rows"])
@@ -76,7 +75,7 @@ def test_a_respelled_model_is_the_one_that_its_rows_give_today(sample, tmp_path)
     assert learn(model, further).fingerprint_ == learn(fresh, further).fingerprint_
 
 
-@for_each(named("accents"))
+@for_each(respelled("accents"))
 def test_a_respelled_category_is_known_in_either_spelling(sample, tmp_path):
     probes = [
         row | {"city": unicodedata.normalize("NFC", row["city"]).replace("\xa0", " ")}
@@ -86,7 +85,7 @@ def test_a_respelled_category_is_known_in_either_spelling(sample, tmp_path):
     assert predict(sample.file(".model"), probes, tmp_path) == sample.report["answers"]
 
 
-@for_each(named("twins"))
+@for_each(respelled("twins"))
 def test_two_spellings_of_one_category_become_the_composed_one(sample, tmp_path):
     path, probes = sample.file(".model"), sample.report["probes"]
 

@@ -8,8 +8,9 @@ from stormtree.jobs.training.driver import START
 from stormtree.jobs.training.forest import ForestTraining
 from stormtree.jobs.training.pht import PHTTraining, RemoteShard
 from stormtree.kafka.batches import Origin
-from stormtree.learners.forest.shard import Grove
-from stormtree.learners.pht.decide import decide, merge
+from stormtree.learners.forest.shard import TreeShard
+from stormtree.learners.pht.hoeffding import decide, merge
+from stormtree.learners.pht.requests import Bound
 from stormtree.learners.pool import NO_WORKERS
 from stormtree.redis.commit import Lease
 from stormtree.redis.models import TRAINING
@@ -42,10 +43,10 @@ def resume_training(model, topic, messages):
             continue
         method, (arguments,) = unpack(pack(request))
         if method == START:
-            shard = RemoteShard(model, *arguments) if is_pht else Grove(NO_WORKERS)
+            shard = RemoteShard(model, *arguments) if is_pht else TreeShard(NO_WORKERS)
             replies = [None]
             continue
         reply = getattr(shard, method)(*arguments)
         if is_pht:  # CheckSplitBolt stands between the shards and the trainer.
-            reply = decide(merge([reply[0]]), reply[1]) if method == "count" else [reply]
+            reply = decide(merge([reply[0]]), Bound(*reply[1])) if method == "count" else [reply]
         replies = [unpack(pack(reply))]
