@@ -57,7 +57,7 @@ def outcomes(lines, form, training, together):
         parsed = parse(lines[first : first + together], SCHEMA, form, training)
         rows, origin = parsed.rows, Origin("t", 0, list(range(together)), together)
         assert unpack(pack([parsed.ids, parsed.rejections, rows.categories, rows.classes]))
-        assert len(origin.rejections(parsed.rejections)) == len(parsed.rejections)
+        assert len([*origin.rejections(parsed.rejections)]) == len(parsed.rejections)
         for row, (message, line) in enumerate(parsed.places.tolist()):
             cells = rows.values[:, row].tolist()
             for feature, texts in zip(SCHEMA.categorical, rows.categories, strict=True):
@@ -153,7 +153,7 @@ def test_a_forged_model_is_refused_or_stays_within_its_arrays(name, settings, tm
                 forged = stormtree.load(path)
                 forged.predict(X[:200])
                 assert forged._model.summary()
-                assert len(forged.feature_importances_)
+                assert forged.feature_importances_.ndim == 1
                 if hasattr(forged, "partial_fit"):
                     forged.partial_fit(X, y)
             else:
