@@ -2,7 +2,7 @@
 
 Format 1 had only P-HT, no dates, late labels, served scores or rules in SQL tables, and did not
 normalise categories. Format 2 left those gaps in the models that it took over, and had other names
-for some parts of a forest. tests/formats has samples of each format.
+for some parts and fields. tests/formats has samples of each format.
 """
 
 import unicodedata
@@ -16,6 +16,10 @@ from .errors import StormtreeError
 FORMAT = 3
 
 _FOREST_PARTS = {"stand": "ensemble", "memory": "history", "order": "request"}
+_FIELDS = {
+    "lane": "role", "rival": "challenger", "joint": "multiway", "spare": "padding",
+    "calm_since": "concept_start", "favour": "bias", "reviewed": "weight",
+}  # fmt: skip
 
 
 def upgrade_parts(parts: Any, version: int) -> Any:
@@ -26,7 +30,7 @@ def upgrade_parts(parts: Any, version: int) -> Any:
         return parts | {"trainer": upgrade_parts(parts["trainer"], version)}
     if "codebook" not in parts:
         return parts
-    parts = parts | {"codebook": upgrade_codebook(parts["codebook"])}
+    parts = _with_new_fields(parts) | {"codebook": upgrade_codebook(parts["codebook"])}
     if "stand" in parts:
         return {_FOREST_PARTS.get(name, name): part for name, part in parts.items()}
     arrays = parts["arrays"]
@@ -76,6 +80,17 @@ def upgrade_table(engine: Any, table: Any) -> None:
             connection.exec_driver_sql(statement)
     except sql.exc.DatabaseError as error:
         raise StormtreeError(f"the table of answers needs `{statement}`: {error.orig}") from error
+
+
+def _with_new_fields(value: Any) -> Any:
+    """Rename the fields of every record array in a nested value."""
+    if isinstance(value, dict):
+        return {key: _with_new_fields(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_new_fields, value))
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return value.view([(_FIELDS.get(name, name), *rest) for name, *rest in value.dtype.descr])
+    return value
 
 
 def _upgrade_schema(schema: dict[str, Any]) -> dict[str, Any]:

@@ -28,6 +28,11 @@ def unpack(packed: bytes) -> Any:
     return msgpack.unpackb(packed, object_hook=_unpack_parts)
 
 
+def unpickle(learner: Any, packed: bytes, threads: int) -> Any:
+    """Rebuild a learner whose `__reduce__` has packed its parts."""
+    return learner.from_parts(unpack(packed), threads)
+
+
 def digest(arrays: Iterable[np.ndarray]) -> str:
     hasher = xxhash.xxh3_128()
     for array in arrays:

@@ -83,7 +83,7 @@ def test_the_counts_are_exactly_those_of_the_window(chosen, seed):
     window = state.window.view()
     closed = np.arange(len(state.window)) < len(state.window) - state.open_rows
     for leaf in np.flatnonzero(state.is_leaf()):
-        own = window.leaves[state.nodes["lane"][leaf]] == leaf
+        own = window.leaves[state.nodes["role"][leaf]] == leaf
         expected = np.bincount(window.labels[own], window.weights[own], state.classes)
         assert (state.tree.counts[leaf] == expected).all()
         if (slot := state.nodes["slot"][leaf]) == NONE:

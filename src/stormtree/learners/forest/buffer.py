@@ -1,6 +1,6 @@
 """The stored rows: the hard ones (the paper's S′) and, by default, a sample of the others.
 
-This is priority sampling (Duffield, Lund and Thorup, 2007). A row's priority is its `favour` times
+This is priority sampling (Duffield, Lund and Thorup, 2007). A row's priority is its `bias` times
 its `freshness` over a uniform random number, and the rows of highest priority stay. Training
 weights undo the bias to hard rows, so that their noise is not learned.
 """
@@ -22,7 +22,7 @@ RECORD = np.dtype(
         ("target", np.float64),
         ("weight", np.float64),
         ("freshness", np.float64),  # larger for later rows (forward decay)
-        ("favour", np.float64),  # above 1 for hard rows
+        ("bias", np.float64),  # above 1 for hard rows
         ("priority", np.float64),  # 0 in a free slot
         ("hard", np.int64),
     ]
@@ -56,7 +56,7 @@ class Buffer(NamedTuple):
     def weights(self, records: np.ndarray) -> np.ndarray:
         """The rows' training weights, scaled so that a typical one is 1."""
         lowest = self.records["priority"][self.heap[0]]
-        weights = records["weight"] * np.maximum(records["freshness"], lowest / records["favour"])
+        weights = records["weight"] * np.maximum(records["freshness"], lowest / records["bias"])
         weights = np.maximum(weights / weights.max(), 1e-100)
         # Unlike `sum`, `cumsum` adds in the same order on every processor.
         return weights * (weights.cumsum()[-1] / np.square(weights).cumsum()[-1])

@@ -21,7 +21,7 @@ MEMBER = np.dtype(
         ("vote", np.float64),
         ("loss", np.float64),  # a moving mean of its squared error
         # Since the last renewal, these sum the rows' weights, the tree's errors and their squares.
-        ("reviewed", np.float64),
+        ("weight", np.float64),
         ("errors", np.float64),
         ("squares", np.float64),
     ]

@@ -18,7 +18,7 @@ CLOCK = np.dtype(
         ("period_start", np.int64),  # a row number, like the next three
         ("period_end", np.int64),
         ("join_at", np.int64),  # when the requested trees join
-        ("calm_since", np.int64),  # where the current concept began
+        ("concept_start", np.int64),
         ("periods", np.int64),  # full periods that have ended
         ("hard", np.int64),  # hard rows in this period
         ("serials", np.int64),  # candidates requested

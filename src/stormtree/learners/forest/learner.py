@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.base.packing import pack, unpack
+from stormtree.base.packing import pack, unpickle
 from stormtree.data.codebook import Codebook
 from stormtree.data.rows import Rows
 from stormtree.data.schema import Schema
@@ -91,7 +91,7 @@ class Learner(Forest):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Threads cannot be pickled, and the clock is a view of another array.
-        return _unpickle, (pack(self.to_parts()), self.pool.workers + 1)
+        return unpickle, (Learner, pack(self.to_parts()), self.pool.workers + 1)
 
     def _no_guesses(self, rows: int) -> np.ndarray:
         return np.full(rows, np.nan if self.regression else NONE, float)
@@ -104,7 +104,3 @@ class Learner(Forest):
             if request:
                 work = partial(grow_candidates, request)
                 self._growing = TaskQueue(self.pool, work, slowest_first(request))
-
-
-def _unpickle(packed: bytes, threads: int) -> Learner:
-    return Learner.from_parts(unpack(packed), threads)

@@ -34,7 +34,7 @@ def period_rows(settings: Settings, clock: Any) -> int:
     if not clock["periods"]:
         return min(max(start // 3, _FIRST_ROWS), settings.period - start)
     if clock["drifts"]:
-        return min(max(start - int(clock["calm_since"]), _ROWS_AFTER_DRIFT), settings.period)
+        return min(max(start - int(clock["concept_start"]), _ROWS_AFTER_DRIFT), settings.period)
     return settings.period
 
 
@@ -45,10 +45,10 @@ def lag_rows(settings: Settings, period: int) -> int:
 def handle_drift(forest: Forest) -> None:
     """Cut the period short, and discount the rows of the old concept."""
     clock = forest.clock
-    clock["calm_since"], clock["period_end"] = forest.rows - clock["alarm"], forest.rows
+    clock["concept_start"], clock["period_end"] = forest.rows - clock["alarm"], forest.rows
     clock["drifts"] += 1
     clock["alarm"] = clock["intervals"] = 0
-    forest.buffer.discount_before(clock["calm_since"], _DRIFT_DISCOUNT)
+    forest.buffer.discount_before(clock["concept_start"], _DRIFT_DISCOUNT)
     forest.request = None  # Its trees would fit the old concept.
 
 
@@ -119,7 +119,7 @@ def replace_trees(forest: Forest, request: GrowRequest, candidates: Iterable[Can
     slots = sorted(set(range(request.trees)) - set(staying.tolist()))
     forest.ensemble = trees = trees.with_trees(slots, best)
     trees.members["loss"][slots] = usual_loss
-    for field in ("reviewed", "errors", "squares"):
+    for field in ("weight", "errors", "squares"):
         trees.members[field] = 0
     weigh_votes(trees.members)
     if not request.paper:
@@ -133,7 +133,7 @@ def ranking(members: np.ndarray, request: GrowRequest) -> np.ndarray:
 
     Under the paper's rule, regression uses the variance of a tree's differences from the forest.
     """
-    rows = np.maximum(members["reviewed"], 1e-300)
+    rows = np.maximum(members["weight"], 1e-300)
     bias = members["errors"] / rows * (request.paper and request.sample.regression)
     return np.lexsort((-members["serial"], members["squares"] / rows - np.square(bias)))
 

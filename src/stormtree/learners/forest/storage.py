@@ -54,7 +54,7 @@ def restore(forest: Forest, parts: Mapping[str, Any]) -> None:
     values, records = parts["buffer"]
     check_shapes([values, records], [(float, (features, len(records))), (RECORD, (len(records),))])
     _check_rows(codebook, outputs, values, records["target"])
-    _require(*(_positive(records[field]) for field in ("weight", "favour", "priority")))
+    _require(*(_positive(records[field]) for field in ("weight", "bias", "priority")))
     forest.fill_buffer(values, records)
     forest.reserve_outputs(outputs)
     clock = forest.clock

@@ -108,7 +108,7 @@ def _update_trees(
             choice = argmax(leaf[ANSWER:])
             votes[np.uintp(choice)] += 1
             error = 1.0 * (choice != target)
-        member["reviewed"] += weight
+        member["weight"] += weight
         member["errors"] += weight * error
         member["squares"] += weight * error**2
         if rules.update_leaves:
@@ -125,7 +125,7 @@ def _store(buffer: Buffer, rules: Rules, clock: Any, block: Block, row: int, har
     record = buffer.records[slot]
     record["row"], record["target"] = clock["rows"], block.targets[row] + 0.0
     record["weight"], record["freshness"] = block.weights[row], clock["freshness"]
-    record["favour"], record["hard"] = bias, hard
+    record["bias"], record["hard"] = bias, hard
     for feature in range(len(block.values)):
         # The fingerprint hashes these bytes, so NaN and zero each get one bit pattern.
         value = block.values[feature, row]

@@ -48,8 +48,8 @@ def failing(evidence: np.ndarray) -> np.ndarray:
 
 def can_start(state: TreeState) -> np.ndarray:
     nodes = state.nodes
-    inner = (state.tree.tests["feature"] != NONE) & (nodes["joint"] == 0)
-    return inner & (nodes["lane"] == MAIN) & (nodes["rival"] == NONE)
+    inner = (state.tree.tests["feature"] != NONE) & (nodes["multiway"] == 0)
+    return inner & (nodes["role"] == MAIN) & (nodes["challenger"] == NONE)
 
 
 def start(state: TreeState, nodes: Iterable[int], rows: int, max_nodes: int) -> None:
@@ -111,7 +111,9 @@ def _swap(state: TreeState, node: int, root: int) -> dict[str, int]:
     leaves[MAIN, own], leaves[ALTERNATE, own] = promoted[own], NONE
     if node == ROOT:
         clock["idle_drifts"] = 0
-        clock["calm_since"] = max(clock["calm_since"], clock["rows"] - state.nodes["seen"][root])
+        clock["concept_start"] = max(
+            clock["concept_start"], clock["rows"] - state.nodes["seen"][root]
+        )
     facts = {"depth": int(state.nodes["depth"][node]), "feature": int(tests["feature"][node])}
     facts |= {"before": len(walk(tests, node)) // 2 + 1, "after": len(subtree) // 2 + 1}
     for name, lead in PER_NODE.items():

@@ -30,13 +30,13 @@ NODE = np.dtype(
         ("best_at", np.int64),  # `seen` at the best lead
         ("alternate", np.int32),  # the root of the alternate that grows at this node
         ("slot", np.int32),  # where the shards keep this leaf's counts by attribute
-        ("joint", np.int32),  # 1 inside a split with one branch for each value
+        ("multiway", np.int32),  # 1 inside a split with one branch for each value
         # Derived from the tests by `TreeState.link`
-        ("lane", np.int32),  # its role, or NONE once it is out of the tree
+        ("role", np.int32),  # NONE once the node is out of the tree
         ("parent", np.int32),
         ("depth", np.int32),
-        ("rival", np.int32),  # the alternate that also sees this node's rows
-        ("spare", np.int32),  # padding
+        ("challenger", np.int32),  # the alternate that also sees this node's rows
+        ("padding", np.int32),
     ]
 )
 
@@ -46,7 +46,7 @@ CLOCK = np.dtype(
         ("rows", np.int64),
         ("boundary", np.int64),  # the row count at which the open block closes
         ("block_start", np.int64),
-        ("calm_since", np.int64),  # the row count where the present concept began
+        ("concept_start", np.int64),  # a row count
         ("checked_at", np.int64),  # the row count at the last validity check
         ("scaled_at", np.int64),  # the row count when the columns' scale was last measured
         ("steps", np.int64),  # rows that the shared linear model has learned

@@ -59,7 +59,7 @@ def _check_clock(stats: Statistics) -> None:
     if not (
         all(_within(part, 0, _MAX_ROWS) for part in (counts, stats.errors, stats.nodes["seen"]))
         and 0 <= clock["block_start"] <= clock["rows"] < clock["boundary"]
-        and -_MAX_ROWS < clock["calm_since"] <= clock["rows"]
+        and -_MAX_ROWS < clock["concept_start"] <= clock["rows"]
         and 0 <= clock["intervals"] <= HISTORY
         and not clock["alarm"]
     ):
@@ -69,7 +69,7 @@ def _check_clock(stats: Statistics) -> None:
 def _check_nodes(tests: np.ndarray, nodes: np.ndarray, slots: int) -> None:
     owners = np.flatnonzero(nodes["alternate"] != NONE)
     roots = nodes["alternate"][owners]
-    if not np.all((owners < roots) & (roots < len(nodes)) & (nodes["lane"][owners] == MAIN)):
+    if not np.all((owners < roots) & (roots < len(nodes)) & (nodes["role"][owners] == MAIN)):
         raise ValueError("an alternate lies outside its tree")
     check_branches(tests, np.r_[ROOT, roots])
     link_nodes(tests, linked := nodes.copy())

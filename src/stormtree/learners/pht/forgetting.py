@@ -38,7 +38,7 @@ def shrink(state: TreeState, drifted: int, forget: int) -> int:
     clock, nodes, window, settings = state.clock, state.nodes, state.window, state.settings
     # Short blocks are slow, so they shrink less after drifts that brought no new tree.
     age = drifted * 3 ** min(clock["idle_drifts"], 3)
-    clock["alarm"], clock["calm_since"] = 0, clock["rows"] - age
+    clock["alarm"], clock["concept_start"] = 0, clock["rows"] - age
     clock["drifts"] += 1
     clock["idle_drifts"] += 1
     clock["steps"] = min(clock["steps"], RESTART_STEPS)

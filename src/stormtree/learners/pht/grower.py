@@ -116,7 +116,7 @@ class Grower:
     def _open_block(self, budget: Budget) -> None:
         """Blocks are short while the concept is young, and grow with its age."""
         clock, rows = self.state.clock, self.state.rows
-        age = rows - int(clock["calm_since"])
+        age = rows - int(clock["concept_start"])
         longest = min(_LONGEST_BLOCK, budget.window // 4)
         length = min(max(age // 4, min(age // 2, 500), min(age, self.state.settings.nmin)), longest)
         clock["block_start"], clock["boundary"] = rows, rows + length

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.base.packing import pack, unpack
+from stormtree.base.packing import pack, unpickle
 from stormtree.data.codebook import Codebook
 from stormtree.data.rows import Rows, fixed_point
 from stormtree.data.schema import CATEGORICAL, Schema
@@ -119,7 +119,7 @@ class Learner:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The arrays are views of each other, which pickling one by one would undo.
-        return _unpickle, (pack(self.to_parts()), self.threads)
+        return unpickle, (Learner, pack(self.to_parts()), self.threads)
 
     def _make_shards(self) -> None:
         schema = self.codebook.schema
@@ -131,7 +131,3 @@ class Learner:
         each = self._pool.map if self._pool else map
         reports = list(each(lambda shard: shard.run(request, self.state.window), self.shards))
         return decide(merge(reports), request.bound)
-
-
-def _unpickle(packed: bytes, threads: int) -> Learner:
-    return Learner.from_parts(unpack(packed), threads)

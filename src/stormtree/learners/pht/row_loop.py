@@ -160,7 +160,7 @@ def learn_rows(
             descend_effects(linear, stats, values, row, scale, label, scratch)
         wrong = _learn_at(tree, linear, stats, leaf, label, weight, scale, sampled, scratch)
         # The alternate on the row's path learns it too, and is compared with the main tree.
-        alternate = other = stats.nodes[leaf]["rival"]
+        alternate = other = stats.nodes[leaf]["challenger"]
         if alternate != NONE:
             other = find_leaf(tree, alternate, values, row)
             vote(tree, linear, other, scratch)

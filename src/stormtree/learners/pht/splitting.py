@@ -19,10 +19,10 @@ def split(
     state: TreeState, leaves: np.ndarray, splits: np.ndarray, subsets: np.ndarray, max_nodes: int
 ) -> None:
     """Split the leaves, as long as the tree stays within `max_nodes`."""
-    joint = 0
+    multiway = 0
     while len(leaves := leaves[: max(max_nodes - state.size, 0) // 2]):
         splits, subsets = splits[: len(leaves)], subsets[: len(leaves)]
-        state.nodes["joint"][leaves] = joint
+        state.nodes["multiway"][leaves] = multiway
         if not len(many := np.flatnonzero(splits["multiway"])):
             _add_children(state, leaves, splits, subsets)
             return
@@ -38,7 +38,7 @@ def split(
         children = _add_children(state, leaves, splits, subsets)
         mixed = np.concatenate([values // 2, values - values // 2]) > 1
         leaves = children.reshape(2, -1)[:, many].ravel()[mixed]
-        splits, subsets, joint = later[mixed], halves[mixed], 1
+        splits, subsets, multiway = later[mixed], halves[mixed], 1
 
 
 def _add_children(
@@ -109,7 +109,7 @@ def _partition(
     values, labels, weights, leaves = window
     classes = tree.counts.shape[1]
     for group in range(len(parents)):
-        test, role = tree.tests[parents[group]], nodes[parents[group]]["lane"]
+        test, role = tree.tests[parents[group]], nodes[parents[group]]["role"]
         own = rows[ends[group - 1] if group else 0 : ends[group]]
         column = values[test["feature"]]
         low, high = bounds[group, 0], bounds[group, 1]
@@ -150,7 +150,7 @@ def reclaim_nodes(state: TreeState, max_nodes: int) -> None:
     if state.size > max_nodes - 3:
         _prune(state, max_nodes * 3 // 4 - 2)
         state.compact()
-    elif state.size >= 2 * np.count_nonzero(state.nodes["lane"] != NONE) + 100:
+    elif state.size >= 2 * np.count_nonzero(state.nodes["role"] != NONE) + 100:
         state.compact()
 
 
@@ -158,9 +158,9 @@ def _prune(state: TreeState, size: int) -> None:
     """Join the pairs of leaves with the fewest rows in the window, until `size` nodes are left."""
     counted = state.window.view().leaves
     tests, nodes, counts = state.tree.tests, state.nodes, state.tree.counts
-    while (excess := int(np.count_nonzero(nodes["lane"] != NONE)) - size) > 0:
+    while (excess := int(np.count_nonzero(nodes["role"] != NONE)) - size) > 0:
         leaf = state.is_leaf()
-        inner = np.flatnonzero((nodes["lane"] != NONE) & ~leaf)
+        inner = np.flatnonzero((nodes["role"] != NONE) & ~leaf)
         parents = inner[leaf[tests["left"][inner]] & leaf[tests["right"][inner]]]
         rows = np.bincount(counted.ravel() + 1, minlength=state.size + 1)[1:]
         use = rows[tests["left"][parents]] + rows[tests["right"][parents]]

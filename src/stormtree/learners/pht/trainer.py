@@ -75,7 +75,7 @@ class Trainer:
 
     def summary(self) -> dict[str, Any]:
         state, rows = self.state, self.state.rows
-        clock, in_use = state.clock, state.nodes["lane"] == MAIN
+        clock, in_use = state.clock, state.nodes["role"] == MAIN
         summary = {
             "accuracy": int(clock["hits"]) / rows if rows else None,
             "recent_accuracy": float(clock["recent_accuracy"]) if rows else None,

@@ -26,7 +26,7 @@ _INHERITED = ("priors", "blend", "weights", "moments", "traces")
 _PRIOR_ROWS = 2.0
 _FIRST_BLOCK = 32
 _NEW_NODE = np.zeros(1, NODE)
-_NEW_NODE["alternate"] = _NEW_NODE["slot"] = _NEW_NODE["rival"] = _NEW_NODE["parent"] = NONE
+_NEW_NODE["alternate"] = _NEW_NODE["slot"] = _NEW_NODE["challenger"] = _NEW_NODE["parent"] = NONE
 
 
 def new_arrays(schema: Schema, settings: Settings) -> dict[str, np.ndarray]:
@@ -107,7 +107,7 @@ class TreeState:
         return int(self.linear.spans[:, 2].max(initial=0)) // 8
 
     def is_leaf(self) -> np.ndarray:
-        return (self.tree.tests["feature"] == NONE) & (self.nodes["lane"] != NONE)
+        return (self.tree.tests["feature"] == NONE) & (self.nodes["role"] != NONE)
 
     def link(self) -> None:
         link_nodes(self.tree.tests, self.nodes)
@@ -199,7 +199,7 @@ class TreeState:
 
     def compact(self) -> None:
         """Drop the nodes that are out of the tree, and renumber the others."""
-        kept = np.flatnonzero(self.nodes["lane"] != NONE)
+        kept = np.flatnonzero(self.nodes["role"] != NONE)
         new_ids = np.full(self.size + 1, NONE, np.int32)
         new_ids[kept] = np.arange(len(kept))
         for name, lead in PER_NODE.items():
@@ -223,9 +223,16 @@ class TreeState:
 
 
 @inline
-def _place(nodes: np.ndarray, child: int, parent: int, role: int, depth: int, rival: int) -> None:
+def _place(
+    nodes: np.ndarray, child: int, parent: int, role: int, depth: int, challenger: int
+) -> None:
     node = nodes[child]
-    node["parent"], node["lane"], node["depth"], node["rival"] = parent, role, depth, rival
+    node["parent"], node["role"], node["depth"], node["challenger"] = (
+        parent,
+        role,
+        depth,
+        challenger,
+    )
 
 
 @kernel
@@ -235,16 +242,16 @@ def link_nodes(tests: np.ndarray, nodes: np.ndarray) -> None:
         _place(nodes, index, NONE, MAIN if index == ROOT else NONE, 0, NONE)
     for index in range(len(nodes)):
         node = nodes[index]
-        if node["lane"] == NONE or tests[index]["feature"] != NONE:
+        if node["role"] == NONE or tests[index]["feature"] != NONE:
             node["slot"] = NONE
-        if node["lane"] == NONE or node["rival"] != NONE or tests[index]["feature"] == NONE:
+        if node["role"] == NONE or node["challenger"] != NONE or tests[index]["feature"] == NONE:
             node["alternate"] = NONE  # A path keeps only its highest alternate.
         elif node["alternate"] != NONE:
-            node["rival"] = node["alternate"]
+            node["challenger"] = node["alternate"]
             _place(nodes, node["alternate"], NONE, ALTERNATE, node["depth"], NONE)
-        if node["lane"] != NONE and tests[index]["feature"] != NONE:
+        if node["role"] != NONE and tests[index]["feature"] != NONE:
             for child in (tests[index]["left"], tests[index]["right"]):
-                _place(nodes, child, index, node["lane"], node["depth"] + 1, node["rival"])
+                _place(nodes, child, index, node["role"], node["depth"] + 1, node["challenger"])
 
 
 def _grown(array: np.ndarray, axis: int, length: int) -> np.ndarray:

@@ -91,7 +91,7 @@ def rows_at(
     roles = 0
     for group, node in enumerate(wanted):
         group_of[node] = group
-        roles |= 1 << nodes[node]["lane"]
+        roles |= 1 << nodes[node]["role"]
     found = np.empty((2 * (stop - start) + 1, 2), np.int32)
     size = 0
     for role in range(2):
