@@ -133,7 +133,7 @@ def dot(predictor: Predictor) -> Iterator[str]:
 
 
 def to_json(predictor: Predictor) -> dict[str, Any]:
-    """Everything that a prediction depends on. docs/pht.md and docs/forest.md say how."""
+    """All that a prediction depends on; see docs/pht.md and docs/forest.md."""
     codebook, linear = predictor.codebook, predictor.linear
     names = codebook.schema.features
     described = {

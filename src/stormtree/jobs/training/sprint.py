@@ -17,7 +17,7 @@ from stormtree.redis.snapshots import Progress, with_progress
 from .batches import without_repeats
 from .driver import START, Inbox, Request, Steps, TrainingJob, relay
 
-# A job that kills its workers, say by taking all their memory, must not block the queue for good.
+# A job that exhausts its workers' memory must not block the queue for good.
 MOST_ATTEMPTS = 30
 _REPORT_SECONDS = 1.0
 _KEPT_FAILURES = 20
@@ -29,7 +29,7 @@ class _Failure(Exception):
 
 class SprintBuild(TrainingJob):
     def run(self, inbox: Inbox) -> Steps:
-        """The first batch describes the job, and the last is empty."""
+        """The batches are those of `read_job`."""
         self._inbox, self._encoder, self._next_report = inbox, RowEncoder(self.model.schema), 0.0
         job, last = (yield from self._next_batch()), self.record.get("build", {})
         attempt = 1 + (last["attempt"] if last.get("job") == job["number"] else 0)
