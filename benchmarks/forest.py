@@ -96,12 +96,12 @@ def regression(data: Path) -> Iterator[Table]:
         "friedman": pa.table(next(generate("friedman", FRIEDMAN_ROWS))),
     }.items():
         X, y = streams.split_target(rows := rows.combine_chunks())
-        guesses = (
+        predictions = (
             ForestRegressor().test_then_train(X, y),
             river_peer.predictions(river_peer.forest(rows.schema, regression=True), rows),
             ForestRegressor().test_then_train(X, y, delay=1),
         )
-        errors = np.nan_to_num(np.array(guesses, float)) - y.to_numpy()
+        errors = np.nan_to_num(np.array(predictions, float)) - y.to_numpy()
         mae, rmse = np.abs(errors).mean(axis=1), np.sqrt(np.square(errors).mean(axis=1))
         table.add(name, *mae[:2], *rmse[:2], mae[2])
     yield table

@@ -46,8 +46,8 @@ def tables(seeds: int, leaves: str) -> Iterator[Table]:
     table = Table(f"A class of {SHARE:.1%}, plain and weighted {WEIGHT}", {"rows": "", **columns})
     for period, rows in PERIODS.items():
         truth, figures = np.array(truths)[:, rows], []
-        for guesses in flagged.values():
-            guessed = np.array(guesses)[:, rows]
+        for predictions in flagged.values():
+            guessed = np.array(predictions)[:, rows]
             caught = (guessed & truth).sum()
             figures += [caught / truth.sum(), caught / max(guessed.sum(), 1)]
         table.add(period, *figures)

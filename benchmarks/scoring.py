@@ -15,8 +15,8 @@ def score(labels: Sequence[str], predictions: Sequence[str | None]) -> Score:
     rows = len(labels)
     right = sum(label == answer for label, answer in zip(labels, predictions, strict=True)) / rows
     predicted = Counter(predictions)
-    chance = sum(count * predicted[label] for label, count in Counter(labels).items()) / rows**2
-    return Score(100 * right, 100 * (right - chance) / (1 - chance))
+    rng = sum(count * predicted[label] for label, count in Counter(labels).items()) / rows**2
+    return Score(100 * right, 100 * (right - rng) / (1 - rng))
 
 
 def repeat_last_label(labels: Sequence[str], delay: int) -> Score:

@@ -113,8 +113,8 @@ def accuracy(data: Path) -> Iterator[Table]:
 
     rows = typed_set(data, "car-insurance-au")
     folds, y = folds_of(rows), rows.columns[-1].to_numpy()
-    guesses = {name: cross_predict(tree, rows, folds) for name, tree in models.items()}
-    guesses["SPRINT, classes weighted equally"] = cross_val_predict(
+    predictions = {name: cross_predict(tree, rows, folds) for name, tree in models.items()}
+    predictions["SPRINT, classes weighted equally"] = cross_val_predict(
         SprintClassifier(),
         rows.to_pandas().iloc[:, :-1],
         y,
@@ -123,7 +123,7 @@ def accuracy(data: Path) -> Iterator[Table]:
     )
     figures = dict.fromkeys(["accuracy", "recall, no claim", "recall, claim"], PERCENT)
     table = Table("Car insurance, five folds, in percent", {"learner": "", **figures})
-    for name, guess in guesses.items():
+    for name, guess in predictions.items():
         table.add(name, 100 * np.mean(guess == y), *100 * recall_score(y, guess, average=None))
     yield table
 

@@ -198,19 +198,19 @@ class StreamContract(LearnerContract):
 
     def test_row_by_row_predicts_as_test_then_train_does(self):
         X, y = mixed_table(2_000)
-        model, guesses = self.new(), []
+        model, predictions = self.new(), []
         for record, label in zip(X.to_dict("records"), y, strict=True):
-            guesses.append(model.predict_one(record))
+            predictions.append(model.predict_one(record))
             model.learn_one(record, label)
-        assert guesses == self.new().test_then_train(X, y).tolist()
+        assert predictions == self.new().test_then_train(X, y).tolist()
 
     def test_late_labels_are_scored_by_the_model_of_that_moment(self):
         (X, y), delay = mixed_table(3_000), 50
-        guesses = self.new().test_then_train(X, y, delay=delay)
-        assert guesses[: delay + 1].tolist() == [None] * (delay + 1)
+        predictions = self.new().test_then_train(X, y, delay=delay)
+        assert predictions[: delay + 1].tolist() == [None] * (delay + 1)
         for row in range(delay + 1, len(y), 97):
             earlier = self.new().fit(X[: row - delay], y[: row - delay])
-            assert guesses[row] == earlier.predict(X[row : row + 1])[0]
+            assert predictions[row] == earlier.predict(X[row : row + 1])[0]
 
     @pytest.mark.parametrize("delay", [0, 100])
     @pytest.mark.parametrize("row", [0, 31, 32, 777, 5_000])

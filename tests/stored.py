@@ -48,8 +48,8 @@ class Epoch:
     def take(self, role, records):
         messages = [json.dumps(record).encode() for record in records]
         origin = Origin(self.model.topics[role], 0, list(range(len(messages))), len(messages))
-        written, facts = self.answering.take(origin, messages)
-        self.evaluation.take(unpack(pack(facts)))
+        written, details = self.answering.take(origin, messages)
+        self.evaluation.take(unpack(pack(details)))
         return written.answers and list(map(json.loads, written.answers.lines()))
 
     def checkpoint(self):

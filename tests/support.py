@@ -22,15 +22,15 @@ def wait_until(condition, timeout=60, interval=0.2, what=None):
 
 def mixed_table(rows, seed=0, drift_at=None):
     """Numbers, text and gaps. The class depends on two columns, and flips at `drift_at`."""
-    chance = np.random.default_rng(seed)
-    amount, colour = chance.random(rows), chance.choice(["red", "green", "blue", "grey"], rows)
+    rng = np.random.default_rng(seed)
+    amount, colour = rng.random(rows), rng.choice(["red", "green", "blue", "grey"], rows)
     truth = (amount > np.where(np.isin(colour, ["red", "blue"]), 0.3, 0.7)) ^ (
-        chance.random(rows) < 0.03
+        rng.random(rows) < 0.03
     )
     if drift_at is not None:
         truth[drift_at:] ^= True
-    X = pd.DataFrame({"amount": amount, "colour": colour, "noise": chance.normal(size=rows)})
-    gaps = chance.random(X.shape) < 0.02
+    X = pd.DataFrame({"amount": amount, "colour": colour, "noise": rng.normal(size=rows)})
+    gaps = rng.random(X.shape) < 0.02
     gaps[0] = False
     return X.mask(gaps), np.where(truth, "yes", "no")
 

@@ -23,7 +23,7 @@ class Classify(Topology):
 
     source = ServingSpout.spec()
     classify = ClassifyBolt.spec(inputs={source: Grouping.SHUFFLE}, par=TASKS)
-    evaluate = EvaluateBolt.spec(inputs={classify["facts"]: Grouping.GLOBAL})
+    evaluate = EvaluateBolt.spec(inputs={classify["outcomes"]: Grouping.GLOBAL})
     output = OutputBolt.spec(
         inputs={classify["answers"]: Grouping.GLOBAL, evaluate: Grouping.GLOBAL}
     )

@@ -33,5 +33,5 @@ class AttributeListBolt(ShardBolt):
             self.epoch = FENCED
             self.start([])
 
-    def facts(self) -> dict[str, Any]:
+    def details(self) -> dict[str, Any]:
         return {"attributes": [self.model.schema.features[own] for own in self._features]}

@@ -16,7 +16,7 @@ _REFRESH_SECONDS = 0.5
 class ClassifyBolt(ModelBolt):
     """Answers rows with the snapshot that is served, and reads late labels."""
 
-    outputs = (Stream(BATCH, name="answers"), Stream(BATCH, name="facts"))
+    outputs = (Stream(BATCH, name="answers"), Stream(BATCH, name="outcomes"))
 
     def prepare(self, conf: dict[str, Any]) -> None:
         self.model = replace(self.model, serving=self.model.serving.with_options(conf))
@@ -27,15 +27,15 @@ class ClassifyBolt(ModelBolt):
         epoch, serial, payload = tup.values
         origin, messages = unpack(payload)
         self._refresh()
-        written, facts = self._answering.take(Origin(*origin), messages)
+        written, outcomes = self._answering.take(Origin(*origin), messages)
         self.emit([epoch, serial, pack_text(written)], stream="answers")
-        self.emit([epoch, serial, pack(facts)], stream="facts")
+        self.emit([epoch, serial, pack(outcomes)], stream="outcomes")
 
     def process_tick(self, tup: Any) -> None:
         self._refresh()
 
-    def facts(self) -> dict[str, Any]:
-        return self._answering.facts
+    def details(self) -> dict[str, Any]:
+        return self._answering.details
 
     def _refresh(self) -> None:
         if not self._answering.version or time.monotonic() > self._refreshed + _REFRESH_SECONDS:

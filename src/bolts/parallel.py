@@ -10,5 +10,5 @@ class ParallelBolt(ShardBolt):
     def start(self, checkpoint: Any, features: list[int]) -> None:
         self.shard = RemoteShard(self.model, checkpoint, features)
 
-    def facts(self) -> dict[str, Any]:
-        return self.shard.facts() if self.shard else {"attributes": [], "count_bytes": 0}
+    def details(self) -> dict[str, Any]:
+        return self.shard.details() if self.shard else {"attributes": [], "count_bytes": 0}

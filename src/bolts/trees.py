@@ -15,5 +15,5 @@ class TreesBolt(ShardBolt):
     def start(self) -> None:
         self.shard.clear()
 
-    def facts(self) -> dict[str, Any]:
+    def details(self) -> dict[str, Any]:
         return {"trees": self.shard.voting, "trees_grown": self.shard.grown}

@@ -15,15 +15,15 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     X, y = mixed_table(150_000)  # more than one chunk of the reader
     X.assign(label=y).rename_axis("id").to_csv(folder / "rows.csv")
-    facts = stormtree_json("train", folder / "rows.csv", "--save", folder / "model")
-    return folder, X, y, facts
+    details = stormtree_json("train", folder / "rows.csv", "--save", folder / "model")
+    return folder, X, y, details
 
 
 def test_the_command_line_and_python_learn_the_same_model(trained):
-    folder, X, y, facts = trained
-    assert facts["rows"] == len(y)
-    assert facts["fingerprint"] == PHTClassifier().fit(X, y).fingerprint_
-    assert facts["fingerprint"] == load(folder / "model").fingerprint_
+    folder, X, y, details = trained
+    assert details["rows"] == len(y)
+    assert details["fingerprint"] == PHTClassifier().fit(X, y).fingerprint_
+    assert details["fingerprint"] == load(folder / "model").fingerprint_
 
 
 @pytest.mark.parametrize("delay", [0, 1_000, 100_000])
@@ -48,12 +48,12 @@ def test_predict_matches_columns_by_name_and_needs_no_label(trained):
 
 
 def test_show_has_four_formats(trained):
-    folder, _, _, facts = trained
+    folder, _, _, details = trained
     shown = {
         form: stormtree("show", folder / "model", "--format", form).stdout
         for form in ("rules", "nodes", "dot", "json")
     }
-    leaves = facts["leaves"]
+    leaves = details["leaves"]
     assert len(shown["rules"].splitlines()) == shown["nodes"].count(",tleaf,") == leaves
     assert (
         shown["dot"].count(" -> ") + 1 == len(json.loads(shown["json"])["nodes"]) == 2 * leaves - 1
@@ -72,8 +72,8 @@ def test_generated_streams_are_seeded_learnable_and_drift(name):
 
 
 def test_rows_without_a_label_are_counted():
-    facts = stormtree_json("train", "-", stdin="x,y\n1,a\n2,\n3,b\n")
-    assert (facts["rows"], facts["rows_without_label"]) == (2, 1)
+    details = stormtree_json("train", "-", stdin="x,y\n1,a\n2,\n3,b\n")
+    assert (details["rows"], details["rows_without_label"]) == (2, 1)
 
 
 def test_a_formula_in_the_data_stays_text_in_the_output(tmp_path):

@@ -264,9 +264,9 @@ def test_the_share_read_rises_to_one(tmp_path):
 
 def test_a_headerless_file_with_its_label_first_is_learned_and_predicted(tmp_path):
     rows = "".join(f"{'ab'[n % 2]},{n % 2}.5,0.{n % 7}\n" for n in range(1_000))
-    facts = stormtree_json("train", "-", "--target", "x0", "--save", tmp_path / "m", stdin=rows)
+    details = stormtree_json("train", "-", "--target", "x0", "--save", tmp_path / "m", stdin=rows)
     output = stormtree("predict", tmp_path / "m", "-", stdin="1.5,0.2\n0.5,0.2\n").stdout
-    assert facts["rows"] == 1_000
+    assert details["rows"] == 1_000
     assert pd.read_csv(io.StringIO(output))["prediction"].tolist() == ["b", "a"]
 
 

@@ -41,9 +41,7 @@ def _kill(victims):
 
 
 def _any_task(trial):
-    return trial.chance.choice(
-        [task for _, some in sorted(trial.all_up().items()) for task in some]
-    )
+    return trial.rng.choice([task for _, some in sorted(trial.all_up().items()) for task in some])
 
 
 def _trainer(trial):
@@ -52,7 +50,7 @@ def _trainer(trial):
 
 @contextmanager
 def kill_task(component, trial):
-    _kill([trial.chance.choice(trial.all_up()[component])])
+    _kill([trial.rng.choice(trial.all_up()[component])])
     yield
 
 
@@ -84,7 +82,7 @@ def orphan_workers(trial):
 @contextmanager
 def restart(name, trial):
     _kill([_daemon(name).process()])
-    time.sleep(trial.chance.uniform(0, 5))
+    time.sleep(trial.rng.uniform(0, 5))
     cluster.up()
     yield
 
@@ -97,7 +95,7 @@ def lose_last_writes(trial):
     time.sleep(3)
     _kill([daemon.process()])
     log = max(daemon.folder.glob("appendonlydir/*.incr.aof"), key=os.path.getmtime)
-    os.truncate(log, min(earlier.get(log, 0) + trial.chance.randrange(1_000), log.stat().st_size))
+    os.truncate(log, min(earlier.get(log, 0) + trial.rng.randrange(1_000), log.stat().st_size))
     cluster.up()
     yield
 
@@ -133,7 +131,7 @@ def freeze_host(trial):
 @contextmanager
 def resubmit(topology, trial):
     trial.kill(topology)
-    trial.tasks = trial.chance.choice([tasks for tasks in (1, 2, 3, 4) if tasks != trial.tasks])
+    trial.tasks = trial.rng.choice([tasks for tasks in (1, 2, 3, 4) if tasks != trial.tasks])
     trial.submit(topology)
     yield
 
@@ -164,9 +162,9 @@ def damage_checkpoint(trial):
         time.sleep(0.5)  # for a commit that is under way
         Lease(trial.model, TRAINING, client.hget(trial.model.key(TRAINING), "owner")).restart()
         record = trial.model.record(TRAINING)
-        name = trial.chance.choice(checkpoint_chunks(record["checkpoint"]))
+        name = trial.rng.choice(checkpoint_chunks(record["checkpoint"]))
         whole = client.hget(key, name)
-        if is_missing := trial.chance.random() < 0.5:
+        if is_missing := trial.rng.random() < 0.5:
             client.hdel(key, name)
         else:
             client.hset(key, name, whole[:-1] + bytes([whole[-1] ^ 1]))
@@ -251,7 +249,7 @@ def strike(trial, names):
         flow = trial.flow
         # What is left must outlast the faults that are left, and the trickle between them.
         flow.allowed = flow.sent + (len(trial.table) - flow.sent) // (len(names) - done + 1)
-        moment = trial.chance.uniform(flow.sent, (flow.sent + flow.allowed) / 2)
+        moment = trial.rng.uniform(flow.sent, (flow.sent + flow.allowed) / 2)
         wait_until(lambda: flow.sent >= moment, interval=0.01)  # noqa: B023
         with faults[name](trial):
             back = time.monotonic()

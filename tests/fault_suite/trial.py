@@ -33,7 +33,7 @@ class Trial:
     def __init__(
         self, cluster, folder, seed, rows, learner="pht", output="kafka", partitions=1, tasks=4
     ):
-        self.cluster, self.folder, self.chance = cluster, folder, random.Random(seed)
+        self.cluster, self.folder, self.rng = cluster, folder, random.Random(seed)
         self.learner, self.output, self.tasks = learner, output, tasks
         self.table, self.file = drifting_table(rows, seed), folder / "rows.csv"
         self.table.to_csv(self.file, index=False)

@@ -40,11 +40,11 @@ def served_scores(model):
     return read_scoreboard(model, model.record(SERVING)).to_json()
 
 
-def only(reported, facts):
-    """The facts that a release knew of. Later ones may report more."""
-    if not (isinstance(reported, dict) and isinstance(facts, dict)):
-        return facts
-    return {name: only(reported[name], facts[name]) for name in reported if name in facts}
+def only(reported, details):
+    """The details that a release knew of. Later ones may report more."""
+    if not (isinstance(reported, dict) and isinstance(details, dict)):
+        return details
+    return {name: only(reported[name], details[name]) for name in reported if name in details}
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +62,8 @@ def statuses(project_with):
 def test_the_status_is_what_the_release_reported(sample, statuses):
     reported, status = sample.report["status"], model_facts(statuses[sample])
     # Only a topology that runs has shards in use.
-    for facts in (reported, status):
-        facts["settings"].get("Pnum", {}).pop("in_use", None)
+    for details in (reported, status):
+        details["settings"].get("Pnum", {}).pop("in_use", None)
     assert only(reported, status) == reported
 
 

@@ -133,10 +133,10 @@ def format_of(model_file: Path) -> int:
     return int.from_bytes(model_file.read_bytes().removeprefix(b"stormtree\n")[:2], "big")
 
 
-def model_facts(facts: dict[str, Any]) -> dict[str, Any]:
+def model_facts(details: dict[str, Any]) -> dict[str, Any]:
     return {
         name: model_facts(value) if isinstance(value, dict) else value
-        for name, value in facts.items()
+        for name, value in details.items()
         if name not in CLUSTER_FACTS
     }
 

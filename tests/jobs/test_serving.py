@@ -121,7 +121,7 @@ def test_keys_retune_the_threshold_and_explanations(cluster, tree):
     assert events_of(model)[-1]["text"] == f"explain is now on, from the key {model.key('explain')}"
     model.client.set(model.key("positive"), "maybe")
     epoch.answering.refresh()
-    assert "no such class" in epoch.answering.facts["problem"]
+    assert "no such class" in epoch.answering.details["problem"]
 
 
 def test_a_rollback_outlasts_restarts_and_the_snapshots_that_training_keeps(cluster, tree):

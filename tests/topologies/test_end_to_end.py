@@ -19,7 +19,7 @@ def tasks_of(status, component):
     return [task for task in status["tasks"] if task["component"] == component]
 
 
-def hands(status):
+def assignment(status):
     return [task.get("attributes") for task in tasks_of(status, "parallel")]
 
 
@@ -34,7 +34,9 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
         for topology in ("pht-shop", "classify-shop"):
             tasks = [task for task in status["tasks"] if task["topology"] == topology]
             assert len({task["supervisor"] for task in tasks}) == 4
-        model.wait_for(lambda s: hands(s) == [["amount", "flag"], ["colour"], ["noise"], ["extra"]])
+        model.wait_for(
+            lambda s: assignment(s) == [["amount", "flag"], ["colour"], ["noise"], ["extra"]]
+        )
 
         model.redis.mset({"windowsize": 9_000, "stormtree:shop:windowsize": 5_000, "Pnum": 2})
         model.redis.set("stormtree:shop:tau", "soon")
@@ -43,7 +45,7 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
         assert settings["Pnum"] == {"value": 2, "key": "Pnum", "in_use": 2}
         assert settings["tau"]["value"] == 0.25
         model.wait_for(
-            lambda s: hands(s) == [["amount", "noise", "flag"], ["colour", "extra"], [], []]
+            lambda s: assignment(s) == [["amount", "noise", "flag"], ["colour", "extra"], [], []]
         )
 
         bad = [b"{bad", b"\xff\xfe", b"[]", None, {"amount": "much", "label": "yes"}]

@@ -29,16 +29,16 @@ def test_a_classifier_is_scored_as_scikit_learn_does(seed, classes):
     labels = np.minimum(rng.geometric(0.7, 20_000) - 1, classes - 1).astype(np.int32)
     shares = np.exp(rng.normal(size=(len(labels), classes)) + 2 * np.eye(classes)[labels])
     shares /= shares.sum(axis=1, keepdims=True)
-    guesses, names = shares.argmax(axis=1), list("abcdef")[:classes]
-    found = in_pieces(Scores(), seed, guesses, labels, shares).to_json(names)
-    assert found["accuracy"] == metrics.accuracy_score(labels, guesses)
-    assert found["recent_accuracy"] == np.mean((labels == guesses)[-RECENT_ROWS:])
-    assert found["kappa"] == pytest.approx(metrics.cohen_kappa_score(labels, guesses))
+    predictions, names = shares.argmax(axis=1), list("abcdef")[:classes]
+    found = in_pieces(Scores(), seed, predictions, labels, shares).to_json(names)
+    assert found["accuracy"] == metrics.accuracy_score(labels, predictions)
+    assert found["recent_accuracy"] == np.mean((labels == predictions)[-RECENT_ROWS:])
+    assert found["kappa"] == pytest.approx(metrics.cohen_kappa_score(labels, predictions))
     assert found["repeat_last_label"] == np.sum(labels[1:] == labels[:-1]) / len(labels)
     matrix = [[found["confusion"][truth].get(guess, 0) for guess in names] for truth in names]
-    assert matrix == metrics.confusion_matrix(labels, guesses).tolist()
+    assert matrix == metrics.confusion_matrix(labels, predictions).tolist()
     precision, recall, _, rows = metrics.precision_recall_fscore_support(
-        labels, guesses, average=None
+        labels, predictions, average=None
     )
     for code, name in enumerate(names):
         area = metrics.average_precision_score(labels == code, shares[:, code])
@@ -58,10 +58,10 @@ def test_what_cannot_be_known_is_not_a_number():
 
 
 def test_a_regression_is_scored_as_scikit_learn_does():
-    guesses, labels = np.random.default_rng(0).normal(size=(2, 9_000))
-    found = in_pieces(Errors(), 0, guesses, labels).to_json()
-    assert found["mae"] == pytest.approx(metrics.mean_absolute_error(labels, guesses))
-    assert found["rmse"] == pytest.approx(metrics.root_mean_squared_error(labels, guesses))
+    predictions, labels = np.random.default_rng(0).normal(size=(2, 9_000))
+    found = in_pieces(Errors(), 0, predictions, labels).to_json()
+    assert found["mae"] == pytest.approx(metrics.mean_absolute_error(labels, predictions))
+    assert found["rmse"] == pytest.approx(metrics.root_mean_squared_error(labels, predictions))
     assert found["repeat_last_label_mae"] == pytest.approx(
         np.abs(np.diff(labels, prepend=0)).mean()
     )

@@ -10,7 +10,7 @@ from stormtree.base.environment import LOCAL
 from stormtree.base.errors import StormtreeError
 
 from . import options
-from .output import note, print_facts, progress_bar
+from .output import note, print_details, progress_bar
 
 if TYPE_CHECKING:
     from stormtree.redis.models import StoredModel
@@ -41,14 +41,14 @@ def build(
     else:
         raise StormtreeError(f"topic {model.topics['train']} is empty; feed it, or name a file")
     model = claimed(model, "sprint")
-    facts: dict[str, Any] = {"job": builds.submit(model, job), "source": job["source"]}
+    details: dict[str, Any] = {"job": builds.submit(model, job), "source": job["source"]}
     if wait:
-        _follow(model, facts["job"])
+        _follow(model, details["job"])
         record = model.record(TRAINING)
-        facts |= {name: record[name] for name in ("rows_learned", "version", "fingerprint")}
+        details |= {name: record[name] for name in ("rows_learned", "version", "fingerprint")}
     else:
         note(f"The job is queued. `stormtree status {name}` shows its progress.")
-    print_facts(facts, as_json)
+    print_details(details, as_json)
 
 
 def _file_job(model: StoredModel, file: str, read: list[str] | None) -> dict[str, Any]:

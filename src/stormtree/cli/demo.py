@@ -62,12 +62,14 @@ def demo(
             client.sadd(_STARTED_KEY, f"{topology}-{name}")
         model = options.open_model(name, None)
         note("Waiting for the tasks to start")
-        _poll(model, lambda facts: {task["state"] for task in facts["tasks"]} == {"running"})
+        _poll(model, lambda details: {task["state"] for task in details["tasks"]} == {"running"})
         _train(model, stream, rows)
         note(f"\nClassifying {_FRESH_ROWS:,} further rows")
         feed(model, options.open_file(str(fresh)), model.topics["classify"])
-        facts = _poll(model, lambda facts: facts["classify"]["rows_classified"] == _FRESH_ROWS)
-    _print_summary(model, facts)
+        details = _poll(
+            model, lambda details: details["classify"]["rows_classified"] == _FRESH_ROWS
+        )
+    _print_summary(model, details)
 
 
 def _write_samples(stream: Path, fresh: Path, rows: int) -> None:
@@ -99,12 +101,12 @@ def _train(model: StoredModel, stream: Path, rows: int) -> None:
     note(f"{'rows':>10} {'recent accuracy':>16} {'leaves':>7} {'drifts':>7}")
     line, shown = "{rows_learned:>10,} {recent_accuracy:>16.1%} {leaves:>7} {drifts:>7}", {0}
 
-    def show(facts: dict[str, Any]) -> bool:
+    def show(details: dict[str, Any]) -> bool:
         if feeding.done():
             feeding.result()  # This raises the feeder's error, if it had one.
-        if (learned := facts["rows_learned"]) not in shown:
+        if (learned := details["rows_learned"]) not in shown:
             shown.add(learned)
-            note(line.format_map(facts))
+            note(line.format_map(details))
         return learned == rows
 
     with ThreadPoolExecutor() as pool:
@@ -117,25 +119,27 @@ def _poll(model: StoredModel, done: Callable[[dict[str, Any]], bool]) -> dict[st
     from stormtree.storm.status import status_of
 
     progress, deadline = None, 0.0
-    while not done(facts := status_of(model)):
-        if progress != (progress := (facts["rows_learned"], facts["classify"]["rows_classified"])):
+    while not done(details := status_of(model)):
+        if progress != (
+            progress := (details["rows_learned"], details["classify"]["rows_classified"])
+        ):
             deadline = time.monotonic() + _STALL_SECONDS
         if time.monotonic() > deadline:
             raise StormtreeError(f"the demo has stalled; `stormtree status {model.name}` says why")
         time.sleep(1)
-    return facts
+    return details
 
 
-def _print_summary(model: StoredModel, facts: dict[str, Any]) -> None:
+def _print_summary(model: StoredModel, details: dict[str, Any]) -> None:
     from stormtree.redis.snapshots import newest_snapshot
     from stormtree.trees.explain import rules
 
-    name, served = model.name, facts["classify"]
+    name, served = model.name, details["classify"]
     run = "uv run " * IN_CHECKOUT
     top = "\n".join(f"  {rule}" for rule in islice(rules(newest_snapshot(model)[1]).values(), 5))
     typer.echo(
         f"""
-Accuracy on the cluster: {facts["accuracy"]:.1%} over {facts["rows_learned"]:,} rows, each predicted before it was learned.
+Accuracy on the cluster: {details["accuracy"]:.1%} over {details["rows_learned"]:,} rows, each predicted before it was learned.
 The classify topology answered {served["rows_classified"]:,} further rows, {served["accuracy"]:.1%} of them right.
 3% of the labels are noise.
 

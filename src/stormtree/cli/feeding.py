@@ -8,7 +8,7 @@ import typer
 from stormtree.base.errors import StormtreeError
 
 from . import options
-from .output import print_facts
+from .output import print_details
 
 
 def feed(
@@ -40,4 +40,4 @@ def feed(
     for _ in data.rows(checked):  # A bad file must not be sent in part.
         pass
     rows = feeding.feed(model, data, model.topics[to], rate)
-    print_facts({"rows": rows, "topic": model.topics[to]}, as_json)
+    print_details({"rows": rows, "topic": model.topics[to]}, as_json)

@@ -12,10 +12,10 @@ from stormtree.base.errors import StormtreeError
 from stormtree.learners.registry import learner_class, preset
 
 from . import options
-from .output import Bar, print_classes, print_facts, progress_bar
+from .output import Bar, print_classes, print_details, progress_bar
 
 if TYPE_CHECKING:
-    from stormtree.data.labelled import Labelled
+    from stormtree.data.labelled import LabelledRows
     from stormtree.data.rows import Rows
     from stormtree.data.schema import Schema
 
@@ -38,7 +38,7 @@ def train(
     as_json: options.AsJson = False,
 ) -> None:
     """Learn a file's rows in their order."""
-    from stormtree.data.labelled import Labelled
+    from stormtree.data.labelled import LabelledRows
     from stormtree.learners import model_file
 
     options.check_output("--save", save, file)
@@ -47,12 +47,12 @@ def train(
     schema = options.schema_from(data, learner, target, id_column, ignore, types)
     started = time.perf_counter()
     with progress_bar() as bar:
-        labelled = Labelled(data, schema, lambda share: bar("reading", share))
+        labelled = LabelledRows(data, schema, lambda share: bar("reading", share))
         model = _fit(schema, settings, labelled, jobs, bar)
     if save:
         model_file.save(model, save)
-    facts = {"rows": model.rows, "fingerprint": model.fingerprint()}
-    print_facts(facts | model.summary() | _file_facts(labelled, schema, started), as_json)
+    details = {"rows": model.rows, "fingerprint": model.fingerprint()}
+    print_details(details | model.summary() | _file_details(labelled, schema, started), as_json)
 
 
 def evaluate(
@@ -76,7 +76,7 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a learner on a file: by predicting each row and then learning it, or in folds."""
-    from stormtree.data.labelled import Labelled
+    from stormtree.data.labelled import LabelledRows
     from stormtree.learners.cross_validation import cross_validate
     from stormtree.learners.prequential import Prequential
     from stormtree.trees.scores import scores_for
@@ -90,7 +90,7 @@ def evaluate(
     schema = options.schema_from(data, learner, target, id_column, ignore, types)
     started, fold_name = time.perf_counter(), ""
     with progress_bar() as bar:
-        labelled = Labelled(data, schema, lambda share: bar(f"{fold_name}reading", share))
+        labelled = LabelledRows(data, schema, lambda share: bar(f"{fold_name}reading", share))
 
         def fit(fold: int, rows: Iterable[Rows]) -> Any:
             nonlocal fold_name
@@ -112,8 +112,8 @@ def evaluate(
         ordered = ("recent_", "repeat_last_")
         figures = {name: value for name, value in figures.items() if not name.startswith(ordered)}
     figures |= {name: summary[name] for name in _SUMMARY_FIELDS if name in summary}
-    figures |= _file_facts(labelled, schema, started)
-    print_facts(figures, as_json)
+    figures |= _file_details(labelled, schema, started)
+    print_details(figures, as_json)
     if not as_json:
         print_classes(figures)
     if report:
@@ -149,6 +149,6 @@ def _fit(schema: Schema, settings: Any, batches: Iterable[Rows], jobs: int, bar:
     return model
 
 
-def _file_facts(labelled: Labelled, schema: Schema, started: float) -> dict[str, Any]:
+def _file_details(labelled: LabelledRows, schema: Schema, started: float) -> dict[str, Any]:
     seconds = round(time.perf_counter() - started, 3)
     return labelled.counts | {"seconds": seconds, "schema": schema.to_json()}

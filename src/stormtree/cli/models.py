@@ -10,7 +10,7 @@ from stormtree.base.errors import StormtreeError
 
 from . import creating, options
 from .options import open_model
-from .output import note, print_facts, print_json, print_table
+from .output import note, print_details, print_json, print_table
 
 app = typer.Typer(help="List, roll back, move, alter and remove models in Redis.")
 
@@ -87,8 +87,8 @@ def export(
     model_file.save(learner, file)
     if pin := versions.pinned(model):
         note(f"This is the newest state, not version {pin['version']}, which is served.")
-    facts = {"file": str(file), "rows": learner.rows, "fingerprint": learner.fingerprint()}
-    print_facts(facts, as_json)
+    details = {"file": str(file), "rows": learner.rows, "fingerprint": learner.fingerprint()}
+    print_details(details, as_json)
 
 
 @app.command("import")
@@ -116,8 +116,8 @@ def import_model(
         )
     model = open_model(name, environment)
     version = lifecycle.import_learner(model, learner, file.name, replace)
-    facts = {"version": version, "rows": learner.rows, "fingerprint": learner.fingerprint()}
-    print_facts({"name": name, "target": model.schema.target} | facts, as_json)
+    details = {"version": version, "rows": learner.rows, "fingerprint": learner.fingerprint()}
+    print_details({"name": name, "target": model.schema.target} | details, as_json)
     if pin := versions.pinned(model):
         note(f"Version {pin['version']} is served until `stormtree models resume {name}`.")
     if (is_new or learner.settings.family != model.settings.family) and not as_json:
@@ -190,5 +190,5 @@ def _serving_mark(snapshot: dict[str, Any]) -> str:
     return "serving (rolled back)" if snapshot["pinned"] else "serving" * snapshot["serving"]
 
 
-def _print_result(facts: dict[str, Any], text: str, as_json: bool) -> None:
-    print_json(facts) if as_json else typer.echo(text)
+def _print_result(details: dict[str, Any], text: str, as_json: bool) -> None:
+    print_json(details) if as_json else typer.echo(text)

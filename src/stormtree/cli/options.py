@@ -93,11 +93,11 @@ def schema_from(
 
     kinds = pairs("--type", types)
     schema = infer_schema(file, target, id_column, ignore or [], kinds, learner == "forest")
-    note("\n".join(schema_lines(schema, file.reader.remarks())))
+    note("\n".join(schema_lines(schema, file.reader.notes())))
     return schema
 
 
-def schema_lines(schema: Schema, remarks: Sequence[str] = ()) -> Iterator[str]:
+def schema_lines(schema: Schema, notes: Sequence[str] = ()) -> Iterator[str]:
     from stormtree.data.schema import DATE_ORDERS
 
     target = f"{schema.target} (a number)" if schema.regression else schema.target
@@ -106,7 +106,7 @@ def schema_lines(schema: Schema, remarks: Sequence[str] = ()) -> Iterator[str]:
         order = DATE_ORDERS.get(kind)
         lines[kind if order is None else "dates"].append(f"{name} ({order})" if order else name)
     lines["left out"] = [name or "the index" for name in schema.order if name not in schema.used]
-    lines["read with"] = list(remarks)
+    lines["read with"] = list(notes)
     for label, names in lines.items():
         if names:
             more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""

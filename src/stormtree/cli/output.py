@@ -23,10 +23,10 @@ def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, indent=2))
 
 
-def print_facts(facts: Mapping[str, Any], as_json: bool) -> None:
+def print_details(details: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
-        return print_json(facts)
-    scalars = _scalars(facts)
+        return print_json(details)
+    scalars = _scalars(details)
     width = max(map(len, scalars))
     for name, value in scalars.items():
         typer.echo(f"{name:<{width}}  {_formatted(value)}")
@@ -73,8 +73,8 @@ def progress_bar() -> Iterator[Bar]:
         yield lambda stage, share: bar.update(task, description=stage, completed=min(share, 0.999))
 
 
-def _scalars(facts: Mapping[str, Any]) -> dict[str, Any]:
-    return {k.replace("_", " "): v for k, v in facts.items() if not isinstance(v, dict | list)}
+def _scalars(details: Mapping[str, Any]) -> dict[str, Any]:
+    return {k.replace("_", " "): v for k, v in details.items() if not isinstance(v, dict | list)}
 
 
 def _formatted(value: Any) -> str:

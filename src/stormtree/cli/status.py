@@ -7,39 +7,39 @@ import typer
 from stormtree.base.errors import StormtreeError
 
 from . import options
-from .output import print_classes, print_facts, print_figures, print_json, print_table
+from .output import print_classes, print_details, print_figures, print_json, print_table
 
 
 def status(name: options.Name, env: options.Env = None, as_json: options.AsJson = False) -> None:
     """Show what a model has learned and served, its settings, and the state of its tasks."""
     from stormtree.storm.status import status_of
 
-    facts = status_of(options.open_model(name, env))
-    print_facts(facts, as_json)
+    details = status_of(options.open_model(name, env))
+    print_details(details, as_json)
     if as_json:
         return
-    print_figures("build", facts.get("build", {}))
-    print_figures("classify", facts["classify"])
-    print_classes(facts["classify"])
-    if any(facts["labels"].values()):
-        print_figures("late labels", facts["labels"])
-    rows = [[key, setting["value"], setting["key"]] for key, setting in facts["settings"].items()]
+    print_figures("build", details.get("build", {}))
+    print_figures("classify", details["classify"])
+    print_classes(details["classify"])
+    if any(details["labels"].values()):
+        print_figures("late labels", details["labels"])
+    rows = [[key, setting["value"], setting["key"]] for key, setting in details["settings"].items()]
     print_table(["setting", "value", "key"], rows)
     fields = ["topology", "component", "task", "state", "host", "port", "busy"]
-    print_table(fields, (map(task.get, fields) for task in facts["tasks"]))
-    if not facts["tasks"]:
+    print_table(fields, (map(task.get, fields) for task in details["tasks"]))
+    if not details["tasks"]:
         typer.echo("\nNo topology is running for this model.")
-    for task in facts["tasks"]:
+    for task in details["tasks"]:
         if task["last_error"]:
             place = f"{task['component']} (task {task['task']}, port {task['port']})"
             typer.echo(f"\nLast error of {place}: {task['last_error']}")
             typer.echo(f"Its log is {task['log']} on {task['host']}.")
-    if facts["pinned"]:
+    if details["pinned"]:
         typer.echo(
-            f"\nRolled back: version {facts['serving_version']} is served until "
+            f"\nRolled back: version {details['serving_version']} is served until "
             f"`stormtree models resume {name}`."
         )
-    for text in [notice["text"] for notice in facts["notices"]] + facts["problems"]:
+    for text in [notice["text"] for notice in details["notices"]] + details["problems"]:
         typer.echo(f"\n{text}")
 
 

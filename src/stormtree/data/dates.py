@@ -68,7 +68,7 @@ def hour_and_weekday(times: Any) -> tuple[Any, Any]:
     return hours % 24, (hours // 24 + 3) % 7
 
 
-def spelled(milliseconds: float) -> str:
+def isoformat(milliseconds: float) -> str:
     """A time in ISO 8601."""
     return str(np.datetime64(math.floor(min(max(milliseconds, FIRST), LAST)), "ms"))
 

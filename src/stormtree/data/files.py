@@ -124,7 +124,7 @@ def _cleaners_for(profile: Profile, types: dict[str, str]) -> dict[str, Cleaner]
 
 def _iso_date(order: str, cell: Any) -> str | None:
     time = dates.parse(cell, order)
-    return dates.spelled(time) if time == time else None
+    return dates.isoformat(time) if time == time else None
 
 
 def _prefetched[Item](items: Iterator[Item]) -> Iterator[Item]:

@@ -10,7 +10,7 @@ from .rows import Rows
 from .schema import Schema
 
 
-class Labelled:
+class LabelledRows:
     """Each iteration reads the file anew, and calls `report` with the share read so far."""
 
     def __init__(self, data: DataFile, schema: Schema, report: Callable[[float], None]) -> None:

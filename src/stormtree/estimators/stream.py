@@ -52,11 +52,11 @@ class StreamEstimator(Estimator):
         schema, rows = self._typed(X, y)
         self._declare(classes)
         run, codebook = Prequential(self._model_for(schema), delay), self._model.codebook
-        guesses, _ = run.step(rows)
+        predictions, _ = run.step(rows)
         run.finish()
         if codebook.schema.regression:
-            return guesses
-        return np.array([*codebook.classes, next(iter(self._declared), None)], object)[guesses]
+            return predictions
+        return np.array([*codebook.classes, next(iter(self._declared), None)], object)[predictions]
 
     def learn_one(self, x: Mapping[str, Any], y: Any, w: float = 1.0) -> None:
         if cells.is_missing(y):

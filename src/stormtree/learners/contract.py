@@ -63,13 +63,13 @@ class StreamModel(Model, Protocol):
         values: np.ndarray,
         labels: np.ndarray,
         weights: np.ndarray | None = None,
-        guesses: np.ndarray = ...,
+        predictions: np.ndarray = ...,
         delay: int = 0,
         shares: np.ndarray | None = None,
     ) -> None:
-        """Learn encoded rows. Before each, make the guess `delay` rows on, if it is pending."""
+        """Learn encoded rows. Before each, predict the row `delay` later, if it is pending."""
 
-    def guess(self, values: np.ndarray) -> np.ndarray:
+    def predict_encoded(self, values: np.ndarray) -> np.ndarray:
         """Labels by the model as it stands; missing ones before it has learned any."""
 
     def retune(self, settings: Any) -> None:

@@ -52,7 +52,7 @@ class TaskQueue:
             results += [] if future.cancel() else future.result()
         return results
 
-    def abandon(self) -> None:
+    def cancel(self) -> None:
         self._tasks.clear()
 
     def _run(self) -> list[Any]:

@@ -58,15 +58,15 @@ class ModelTask(Task):
     def prepare(self, conf: dict[str, Any]) -> None:
         pass
 
-    def facts(self) -> dict[str, Any]:
+    def details(self) -> dict[str, Any]:
         """What `stormtree status` shows of this task, besides its load."""
         return {}
 
     def report_load(self, load: dict[str, float]) -> None:
-        facts = {"component": self.component_name, "job": self.job, **load, **self.facts()}
+        details = {"component": self.component_name, "job": self.job, **load, **self.details()}
         if time.monotonic() < self._problem_until:
-            facts |= {"state": "waiting", "problem": self._problem}
-        activity.publish_load(self.model, self.topology_id, self.task_id, facts)
+            details |= {"state": "waiting", "problem": self._problem}
+        activity.publish_load(self.model, self.topology_id, self.task_id, details)
         if self.holds_work:
             self.lease.follow()  # A live task keeps its lease, however long its work takes.
 
@@ -172,7 +172,7 @@ class BatchSpout(ModelSpout):
     def leave_epoch(self) -> None:
         self._job_state, self._followed = self._job_state._replace(epoch=FENCED), 0.0
 
-    def facts(self) -> dict[str, Any]:
+    def details(self) -> dict[str, Any]:
         return {"state": "fenced"} if self._job_state.epoch == FENCED else {}
 
     def _is_current(self, tup_id: str) -> bool:

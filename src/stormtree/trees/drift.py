@@ -51,7 +51,9 @@ def _rows_since_drift(errors: np.ndarray, intervals: int) -> int:
 
 
 @inline
-def watch(clock: Any, errors: np.ndarray, wrong: bool, interval_rows: int, detect: bool) -> None:
+def record_error(
+    clock: Any, errors: np.ndarray, wrong: bool, interval_rows: int, detect: bool
+) -> None:
     """Count a row in the history of errors, and test for drift when an interval is full.
 
     `errors` has the rows and errors of each interval, the open one first. A drift sets the

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stormtree.data.codebook import OTHER
-from stormtree.data.dates import spelled
+from stormtree.data.dates import isoformat
 
 from .importance import importances
 from .leaves import CLIP, COUNTS, OWN, SHARED, Linear
@@ -220,7 +220,7 @@ def _narrow(predictor: Predictor, node: int, known: _Condition) -> tuple[_Condit
 def _describe(predictor: Predictor, feature: int, condition: _Condition) -> str:
     schema, low, high = predictor.codebook.schema, condition.above, condition.at_most
     name = schema.features[feature]
-    spell = spelled if name in dict(schema.dates) else repr
+    spell = isoformat if name in dict(schema.dates) else repr
     if condition.among == frozenset() or low >= high:
         return f"{name} is missing"
     if codes := condition.among or condition.outside:

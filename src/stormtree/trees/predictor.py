@@ -31,7 +31,9 @@ class Predictor:
             self.linear = None
 
     @classmethod
-    def cut_from(cls, codebook: Codebook, tree: Tree, linear: Linear | None = None) -> Predictor:
+    def from_growing_tree(
+        cls, codebook: Codebook, tree: Tree, linear: Linear | None = None
+    ) -> Predictor:
         """A copy of the nodes under the root, numbered level by level."""
         kept = walk(tree.tests)
         renamed = np.full(len(tree.tests) + 1, NONE, np.int32)

@@ -17,7 +17,7 @@ from stormtree.base.jit import inline
 from .leaves import ADJUSTED, TILT, TILTED, TILTED_BLEND, VOTERS, Linear, blend, normalise, softmax
 from .simd import LANES, bits_as_number, exp, load, one_hot, splat, store
 
-CUES = 7
+RECENCY_INPUTS = 7
 _TILT_FADE, _TILT_GAIN = 0.002, 0.08
 
 
@@ -63,7 +63,7 @@ def adjust(history: Any, leaf: int, classes: int, scratch: np.ndarray) -> None:
     for at in range(0, classes, LANES):
         inputs = _inputs(history, leaf, at, scratch)
         scores = inputs[0]
-        for cue in range(CUES):
+        for cue in range(RECENCY_INPUTS):
             scores = scores + load(history.trust, (cue, at)) * inputs[cue]
         store(scratch, (ADJUSTED, at), scores)
     softmax(scratch, ADJUSTED, classes)
@@ -77,14 +77,14 @@ def _update_average(traces: np.ndarray, at: Any, fade: float, gain: float, resid
 
 
 @inline
-def remember(history: Any, leaf: int, label: int, scratch: np.ndarray) -> None:
+def learn_label(history: Any, leaf: int, label: int, scratch: np.ndarray) -> None:
     clock, traces = history.clock[0], history.traces
     rate = splat(max(0.5 / np.sqrt(clock["rows"] + 100), 0.003))
     for at in range(0, traces.shape[2], LANES):
         truth = one_hot(label - at)
         step = rate * (truth - load(scratch, (ADJUSTED, at)))
         inputs = _inputs(history, leaf, at, scratch)
-        for cue in range(CUES):
+        for cue in range(RECENCY_INPUTS):
             store(history.trust, (cue, at), load(history.trust, (cue, at)) + step * inputs[cue])
         residual = truth - load(scratch, (TILTED_BLEND, at))
         _update_average(traces, (0, 0, at), 0.2, 0.2, residual)

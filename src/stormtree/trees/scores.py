@@ -26,7 +26,7 @@ class _Scores:
         return self.trend.rows
 
     def _repeated(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The baseline's guesses, and the labels of the rows for which it had one."""
+        """The baseline's predictions, and the labels of the rows for which it had one."""
         known, gap = np.concatenate([self._earlier, labels]), self._delay + 1
         self._earlier = known[-gap:]
         return known[:-gap], known[gap:]
@@ -45,18 +45,18 @@ class Scores(_Scores):
     def __init__(self, delay: int = 0) -> None:
         super().__init__(delay)
         self._repeats = 0
-        self._confusion = np.zeros((1, 1), np.int64)  # by 1 + label, then by 1 + guess
+        self._confusion = np.zeros((1, 1), np.int64)  # by 1 + label, then by 1 + prediction
 
     def add(
-        self, guesses: np.ndarray, labels: np.ndarray, shares: np.ndarray | None = None
+        self, predictions: np.ndarray, labels: np.ndarray, shares: np.ndarray | None = None
     ) -> None:
         """`shares` are each row's probabilities by class code, for PR-AUC."""
-        self.trend.add((guesses == labels) & (labels >= 0))
+        self.trend.add((predictions == labels) & (labels >= 0))
         self._repeats += int(np.count_nonzero(np.equal(*self._repeated(labels))))
-        size = max(labels.max(initial=0), guesses.max(initial=0)) + 2
+        size = max(labels.max(initial=0), predictions.max(initial=0)) + 2
         if size > len(self._confusion):
             self._confusion = np.pad(self._confusion, (0, size - len(self._confusion)))
-        cells = (labels + 1) * len(self._confusion) + guesses + 1
+        cells = (labels + 1) * len(self._confusion) + predictions + 1
         np.add.at(self._confusion.reshape(-1), cells, 1)
         if shares is not None and max(shares.shape[1], size - 1) <= MOST_RANKED_CLASSES:
             self.ranking.add(shares, labels)
@@ -67,16 +67,16 @@ class Scores(_Scores):
 
     def to_json(self, classes: Sequence[Any] = ()) -> dict[str, Any]:
         """`classes` name the codes. `confusion` is by true class, then by predicted class."""
-        if not self.rows:
-            return {"rows": 0, "accuracy": None}
+        if not self._confusion.any():  # Migrated totals may have rows, but no confusion matrix.
+            return {"rows": self.rows, "accuracy": self.trend.mean()}
         matrix, accuracy = self._confusion[1:, 1:], self.trend.mean() or 0.0
         names = [*map(class_name, classes), *map(str, range(len(classes), len(matrix)))]
-        truths, guesses = self._confusion[1:].sum(axis=1), self._confusion[:, 1:].sum(axis=0)
+        truths, predictions = self._confusion[1:].sum(axis=1), self._confusion[:, 1:].sum(axis=0)
         counted = int(self._confusion.sum())
-        expected = float(truths @ (guesses / max(counted, 1)))
+        expected = float(truths @ (predictions / max(counted, 1)))
         # An area from only some of the rows would mislead.
         ranked = 0 < counted == self.ranking.counts[:1].sum()
-        seen = np.flatnonzero(truths + guesses).tolist()
+        seen = np.flatnonzero(truths + predictions).tolist()
         rare = self.rarest() if ranked else 0
         area = {"pr_auc": self.ranking.area(rare), "pr_auc_class": names[rare]} if ranked else {}
         return {
@@ -89,7 +89,7 @@ class Scores(_Scores):
             "classes": {
                 names[code]: {
                     "rows": int(truths[code]),
-                    "precision": _share(matrix[code, code], guesses[code]),
+                    "precision": _share(matrix[code, code], predictions[code]),
                     "recall": _share(matrix[code, code], truths[code]),
                     "pr_auc": self.ranking.area(code) if ranked else None,
                 }
@@ -103,14 +103,14 @@ class Scores(_Scores):
 
 
 class Errors(_Scores):
-    """The scores of a regression. Before the first label there is no guess, which counts as 0."""
+    """The scores of a regression. A missing prediction, before the first label, counts as 0."""
 
     def __init__(self, delay: int = 0) -> None:
         super().__init__(delay)
         self._squared = self._changes = 0.0
 
-    def add(self, guesses: np.ndarray, labels: np.ndarray, shares: Any = None) -> None:
-        errors = np.nan_to_num(guesses) - labels
+    def add(self, predictions: np.ndarray, labels: np.ndarray, shares: Any = None) -> None:
+        errors = np.nan_to_num(predictions) - labels
         self.trend.add(np.abs(errors))
         self._squared += float(np.square(errors).sum())
         repeated, later = self._repeated(labels)

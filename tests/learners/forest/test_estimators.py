@@ -78,10 +78,10 @@ def test_importances_name_the_columns_that_decide_now():
 
 def test_a_drifting_number_is_followed_from_the_first_rows():
     X, y = friedman(15_000)
-    guesses = ForestRegressor().test_then_train(X, y)
-    assert np.isnan(guesses[0])
-    assert guesses[1] == y[0]
-    errors = np.abs(guesses - y)
+    predictions = ForestRegressor().test_then_train(X, y)
+    assert np.isnan(predictions[0])
+    assert predictions[1] == y[0]
+    errors = np.abs(predictions - y)
     assert errors[200:500].mean() < 0.75 * np.abs(y - y.mean()).mean()
     assert errors[-1_500:].mean() < 1.8
 
@@ -95,12 +95,12 @@ def test_a_target_that_is_noise_keeps_the_trees_tiny():
 
 def test_a_regressor_learns_the_same_row_by_row_as_in_batches(tmp_path):
     X, y = friedman(1_500)
-    single, guesses = ForestRegressor(period=500), []
+    single, predictions = ForestRegressor(period=500), []
     for record, label in zip(X.to_dict("records"), y, strict=True):
-        guesses.append(single.predict_one(record))
+        predictions.append(single.predict_one(record))
         single.learn_one(record, label)
     batch = clone(single)
-    assert guesses == [None, *batch.test_then_train(X, y)[1:]]
+    assert predictions == [None, *batch.test_then_train(X, y)[1:]]
     single.save(tmp_path / "model")
     loaded = load(tmp_path / "model")
     assert (type(loaded), loaded.fingerprint_) == (ForestRegressor, batch.fingerprint_)
@@ -133,13 +133,13 @@ def test_recent_labels_help_only_when_they_come_at_once():
 
 
 @pytest.mark.parametrize("delay", [0, 40])
-def test_the_probabilities_behind_the_guesses_are_kept(delay):
+def test_the_probabilities_behind_the_predictions_are_kept(delay):
     X, y = mixed_table(1_000)
     model = ForestClassifier().fit(X[:100], y[:100])
     run = Prequential(model._model, delay, probabilities=True)
     for part in (slice(100, 120), slice(120, None)):
-        guesses, _ = run.step(model._typed(X[part], y[part])[1])
-        assert (run.shares.argmax(axis=1) == guesses).all()
+        predictions, _ = run.step(model._typed(X[part], y[part])[1])
+        assert (run.shares.argmax(axis=1) == predictions).all()
         np.testing.assert_allclose(run.shares.sum(axis=1), 1, rtol=1e-5)
 
 

@@ -19,8 +19,8 @@ def payments(rows, shift=2.0):
     return X, np.where(fraud, "fraud", "ok")
 
 
-def recall(guesses, y):
-    return np.mean(guesses[y == "fraud"] == "fraud")
+def recall(predictions, y):
+    return np.mean(predictions[y == "fraud"] == "fraud")
 
 
 @pytest.mark.parametrize("delay", [0, 500])
@@ -41,14 +41,14 @@ def test_a_drift_in_the_rare_class_alone_is_detected_and_learned():
     risky = np.where(late, X[:, 1] > 0.9, X[:, 0] * 5 % 1 > 0.9)
     y = np.where(risky & (rng.random(len(X)) < 0.02), "fraud", "ok")
     model = PHTClassifier(leaves="majority", classweights={"fraud": 200})
-    guesses = model.test_then_train(X, y)
+    predictions = model.test_then_train(X, y)
     rows = {
         kind: [event["row"] for event in model.events() if event["kind"] == kind]
         for kind in ("drift", "swap")
     }
     assert 300_000 < rows["drift"][0] < 330_000
     assert any(rows["drift"][0] < row < 400_000 for row in rows["swap"])
-    assert recall(guesses[400_000:], y[400_000:]) > 0.9
+    assert recall(predictions[400_000:], y[400_000:]) > 0.9
 
 
 def test_a_few_heavy_rows_do_not_pass_for_a_pattern():

@@ -56,7 +56,7 @@ class Delimited(Reader):
             return
         raise self.source.error(self._origin + self.layout.start, cause)
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[str]:
         found, above = [] if self.has_header else ["no header"], self.layout.lines_above
         return [*found, f"the table from line {above + 1}"] if above else found
 

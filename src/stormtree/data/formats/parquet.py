@@ -36,17 +36,17 @@ class Parquet(Reader):
 
     def chunks(self) -> Iterator[Chunk]:
         with self._file() as file:
-            facts, done = file.metadata, 0
-            size = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+            details, done = file.metadata, 0
+            size = sum(details.row_group(i).total_byte_size for i in range(details.num_row_groups))
             by_cells = _CHUNK_CELLS // max(len(self.names), 1)
-            by_bytes = _CHUNK_BYTES * facts.num_rows // (size or 1)
+            by_bytes = _CHUNK_BYTES * details.num_rows // (size or 1)
             for batch in file.iter_batches(max(min(by_cells, by_bytes), 1), use_threads=False):
                 table = _flattened(pa.Table.from_batches([batch]))
                 table.validate(full=True)
                 if len(table):
                     done += len(table)
                     columns = {name: _cells(table[name].chunk(0)) for name in self.names}
-                    yield Chunk(columns, len(table), min(done / max(facts.num_rows, 1), 1.0))
+                    yield Chunk(columns, len(table), min(done / max(details.num_rows, 1), 1.0))
 
     @contextmanager
     def _file(self) -> Iterator[Any]:

@@ -41,7 +41,7 @@ class Reader:
     def all_names(self) -> list[str]:
         return self.names
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[str]:
         """What the user should know about how the file was read."""
         return []
 

@@ -44,22 +44,22 @@ class Answering:
             # Load the one kernel that this predictor needs, before a row has to wait for it.
             snapshot.answer_values(np.zeros((len(model.schema.features), 2)))
         predictor, positive = self._predictor, None
-        facts: dict[str, Any] = {"version": self.version}
+        details: dict[str, Any] = {"version": self.version}
         if predictor and settings.threshold is not None and not model.schema.regression:
             try:
                 positive = positive_class(predictor, settings.positive, class_weights_of(model))
-                facts["positive"] = predictor.codebook.classes[positive]
+                details["positive"] = predictor.codebook.classes[positive]
             except StormtreeError as error:
-                facts["problem"] = f"The threshold is not in force: {error}."
-        self._positive, self.facts = positive, facts
+                details["problem"] = f"The threshold is not in force: {error}."
+        self._positive, self.details = positive, details
 
     def take(self, origin: Origin, messages: Sequence[Any]) -> tuple[Written, dict[str, Any]]:
         """Take a batch of rows or of labels. Returns what to write, and what `Evaluation` needs."""
         model = self._model
         if origin.topic != model.topics["classify"]:
             ids, entries, rejections = read_labels(messages, model.schema, model.form)
-            facts = {"origin": origin, "rejected": len(rejections), "labels": (ids, entries)}
-            return Written(origin, None, rejections), facts
+            details = {"origin": origin, "rejected": len(rejections), "labels": (ids, entries)}
+            return Written(origin, None, rejections), details
         parsed = parse(messages, model.schema, model.form, training=False)
         labelled = unseen = parsed.rows.labelled
         if first_unseen := self._learned_to.get(position_key(origin.topic, origin.partition)):

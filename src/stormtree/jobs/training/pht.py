@@ -82,6 +82,6 @@ class RemoteShard:
     def save(self, name: str) -> dict[str, Any]:
         return self._checkpoints.save_shard(self._shard, name)
 
-    def facts(self) -> dict[str, Any]:
+    def details(self) -> dict[str, Any]:
         counts = self._shard.counts
         return {"attributes": self._names, "count_bytes": counts.table.nbytes + counts.edges.nbytes}

@@ -20,7 +20,7 @@ from .growing import GrowRequest
 from .history import History
 from .renewal import end_period, handle_drift, lag_rows, period_rows, replace_trees
 from .settings import Settings
-from .updating import NO_GUESSES, NO_SHARES, Block, Rules, learn_block
+from .updating import NO_PREDICTIONS, NO_SHARES, Block, Rules, learn_block
 
 _NO_TARGET = np.full(1, np.nan)
 # A block has at most this many rows times trees.
@@ -55,11 +55,11 @@ class Forest:
         values: np.ndarray,
         labels: np.ndarray,
         weights: np.ndarray,
-        guesses: np.ndarray = NO_GUESSES,
+        predictions: np.ndarray = NO_PREDICTIONS,
         delay: int = 0,
         shares: np.ndarray = NO_SHARES,
     ) -> Generator[LeafRequest | GrowRequest, Any]:
-        """Learn rows. Before row i, `guesses[i]` and `shares[i]` are made for row i + `delay`."""
+        """Learn rows. Before row i, `predictions[i]` and `shares[i]` answer row i + `delay`."""
         if not self.regression and labels.max(initial=0) >= self._sums.shape[1]:
             self.reserve_outputs(int(labels.max()) + 1)
         if not self.regression and self.settings.classweights:
@@ -68,11 +68,13 @@ class Forest:
         while start < len(targets):
             due = clock["join_at" if self.request else "period_end"]
             stop = min(start + min(int(due) - self.rows, self._block_rows()), len(targets))
-            found, asked = (yield LeafRequest(start, stop)), guesses[start:stop]
+            found, asked = (yield LeafRequest(start, stop)), predictions[start:stop]
             block = Block(values, targets, weights, start, found, shares[start:stop], asked)
             if delay and len(asked):
                 later = yield LeafRequest(start + delay, start + delay + len(asked))
-                block = block._replace(guesses=NO_GUESSES, found_later=later, guesses_later=asked)
+                block = block._replace(
+                    predictions=NO_PREDICTIONS, found_later=later, guesses_later=asked
+                )
             start += self._learn_block(block)
             if clock["alarm"]:
                 handle_drift(self)
@@ -89,10 +91,10 @@ class Forest:
         return min(int(renewal) - self.rows, self._block_rows())
 
     def answer_one(self, values: np.ndarray, found: np.ndarray) -> tuple[float, np.ndarray]:
-        """A row's guess and probabilities, adjusted by the latest labels."""
-        guess, shares = _NO_TARGET.copy(), np.zeros((1, self.clock["outputs"]))
-        self._learn_block(Block(values, _NO_TARGET, _NO_TARGET, 0, found, shares, guess))
-        return guess[0], shares[0]
+        """A row's prediction and probabilities, adjusted by the latest labels."""
+        prediction, shares = _NO_TARGET.copy(), np.zeros((1, self.clock["outputs"]))
+        self._learn_block(Block(values, _NO_TARGET, _NO_TARGET, 0, found, shares, prediction))
+        return prediction[0], shares[0]
 
     def retune(self, settings: Settings) -> None:
         """A new period length applies to the open period too. Requested trees join as planned."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from stormtree.base.jit import inline, lean_kernel
 from stormtree.trees.binning import SAMPLE
+from stormtree.trees.ordering import argmax
 from stormtree.trees.tree import ROOT, TEST, find_leaf
 
 from .cart import Sample, TreeParams, Workspace, grow, make_leaf, new_workspace
-from .leaves import ANSWER, argmax, as_tree, margin_of, squared_error, update_leaf
+from .leaves import ANSWER, as_tree, margin_of, squared_error, update_leaf
 from .rng import uniform
 from .settings import SELECTIONS
 
@@ -115,7 +116,7 @@ def _grow_one(
         make_leaf(work.tests[ROOT])
     if request.paper and not work.regression:
         for leaf in work.leaves[:nodes]:
-            majority = argmax(leaf[ANSWER:])
+            majority = argmax(leaf[ANSWER:], len(leaf) - ANSWER)
             leaf[ANSWER:] = 0
             leaf[ANSWER + majority] = 1
     return nodes, used, _score(work, request, bags[1])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stormtree.trees.drift import HISTORY
-from stormtree.trees.recency import CUES
+from stormtree.trees.recency import RECENCY_INPUTS
 from stormtree.trees.simd import padded
 
 from .ensemble import pad_to
@@ -49,11 +49,11 @@ class History(NamedTuple):
     def new(cls) -> History:
         clock = np.zeros(1, CLOCK)
         clock["freshness"] = 1
-        empty = np.zeros((1, 2, 0), np.float32), np.zeros((CUES, 0), np.float32)
+        empty = np.zeros((1, 2, 0), np.float32), np.zeros((RECENCY_INPUTS, 0), np.float32)
         return cls(clock, np.zeros((HISTORY, 2), np.int64), *empty)
 
     def resized(self, outputs: int) -> History:
         width = padded(outputs)
         traces = pad_to(self.traces, 1 + outputs, 2, width)[: 1 + outputs, :, :width]
-        trust = pad_to(self.trust, CUES, width)[:, :width]
+        trust = pad_to(self.trust, RECENCY_INPUTS, width)[:, :width]
         return self._replace(traces=traces.copy(), trust=trust.copy())

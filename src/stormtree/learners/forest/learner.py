@@ -21,7 +21,7 @@ from .growing import GrowRequest, grow_candidates, slowest_first
 from .routing import Router
 from .row_by_row import RowByRow
 from .settings import Settings
-from .updating import NO_GUESSES, NO_SHARES
+from .updating import NO_PREDICTIONS, NO_SHARES
 
 
 class Learner(Forest):
@@ -43,12 +43,12 @@ class Learner(Forest):
         values: np.ndarray,
         labels: np.ndarray,
         weights: np.ndarray | None = None,
-        guesses: np.ndarray = NO_GUESSES,
+        predictions: np.ndarray = NO_PREDICTIONS,
         delay: int = 0,
         shares: np.ndarray | None = None,
     ) -> None:
         weights = np.ones(len(labels)) if weights is None else weights
-        values, made = np.ascontiguousarray(values), self._no_guesses(len(guesses[delay:]))
+        values, made = np.ascontiguousarray(values), self._no_predictions(len(predictions[delay:]))
         shares, self._predictor = NO_SHARES if shares is None else shares[delay:], None
         router = Router(self, values, prefetch=0 if delay else len(labels))
 
@@ -61,11 +61,11 @@ class Learner(Forest):
 
         drive(self.steps(values, labels, weights, made, delay, shares), answer)
         self._start_growing()
-        guesses[delay:] = made
+        predictions[delay:] = made
 
-    def guess(self, values: np.ndarray) -> np.ndarray:
+    def predict_encoded(self, values: np.ndarray) -> np.ndarray:
         if not self.rows:
-            return self._no_guesses(values.shape[1])
+            return self._no_predictions(values.shape[1])
         answers = self.answer(values)
         return answers[:, 0] if self.regression else answers.argmax(axis=1)
 
@@ -93,13 +93,13 @@ class Learner(Forest):
         # Threads cannot be pickled, and the clock is a view of another array.
         return unpickle, (Learner, pack(self.to_parts()), self.pool.workers + 1)
 
-    def _no_guesses(self, rows: int) -> np.ndarray:
+    def _no_predictions(self, rows: int) -> np.ndarray:
         return np.full(rows, np.nan if self.regression else NONE, float)
 
     def _start_growing(self) -> None:
         if (request := self.request) is not self._started:
             if self._growing:
-                self._growing.abandon()
+                self._growing.cancel()
             self._started, self._growing = request, None
             if request:
                 work = partial(grow_candidates, request)

@@ -38,15 +38,6 @@ def margin_of(shares: np.ndarray, label: int) -> float:
 
 
 @inline
-def argmax(shares: np.ndarray) -> int:
-    best, top = 0, shares[0]
-    for label in range(1, len(shares)):
-        best = label if shares[label] > top else best
-        top = max(top, shares[label])
-    return best
-
-
-@inline
 def squared_error(leaf: np.ndarray, target: float, regression: bool) -> float:
     """For classification this is the Brier score."""
     if regression:

@@ -36,10 +36,10 @@ class RowByRow:
         self._learner.run(self._values, np.array([target]), np.array([weight], float))
 
     def predict(self, record: Mapping[str, Any]) -> Any:
-        guess, _ = self._answer(record)
-        if guess != guess:
+        prediction, _ = self._answer(record)
+        if prediction != prediction:
             return None
-        return float(guess) if self._regression else self._codebook.classes[int(guess)]
+        return float(prediction) if self._regression else self._codebook.classes[int(prediction)]
 
     def probabilities(self, record: Mapping[str, Any]) -> dict[Any, float]:
         shares = self._answer(record)[1]

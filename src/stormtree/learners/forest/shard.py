@@ -34,7 +34,7 @@ class TreeShard:
         asked = ShardRequest(*fields)
         values, request = unpack(asked.common)
         if request is not None:
-            self._growing.abandon()
+            self._growing.cancel()
             work = partial(grow_candidates, GrowRequest.from_list(request))
             self._growing = TaskQueue(NO_WORKERS if asked.due else self._pool, work, asked.to_grow)
         known = self._trees | {serial: arrays for serial, *arrays in asked.new_trees}
@@ -48,7 +48,7 @@ class TreeShard:
         return found.astype(np.uint16), _compress(candidates)
 
     def clear(self) -> None:
-        self._growing.abandon()
+        self._growing.cancel()
         self._growing, self._trees = TaskQueue(self._pool, iter, []), {}
 
 

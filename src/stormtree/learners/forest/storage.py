@@ -63,12 +63,18 @@ def restore(forest: Forest, parts: Mapping[str, Any]) -> None:
         0 <= clock["period_start"] <= clock["rows"] < clock["period_end"] < 2**62,
         0 <= clock["intervals"] <= len(forest.history.errors),
         clock["alarm"] == 0 <= clock["serials"] < 2**62,
+        0 <= clock["periods"] < 2**62,
     )
+    serials, next_serial = forest.ensemble.members["serial"], clock["serials"]
     if parts["request"] is not None:
         forest.request = GrowRequest.from_list(parts["request"])
         _check_request(codebook, outputs, forest.request)
         _require(clock["rows"] < clock["join_at"] <= clock["period_end"])
-        _require(forest.request.staying <= len(forest.ensemble.members))
+        _require(forest.request.staying <= len(serials))
+        next_serial -= forest.request.candidates
+        _require(forest.request.first_serial == next_serial)
+    # Shards tell trees apart by serial. A shared one would give a tree another's leaves.
+    _require(len(np.unique(serials)) == len(serials), serials < next_serial)
 
 
 def _require(*conditions: Any) -> None:

@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stormtree.base.jit import inline, lean_kernel
-from stormtree.trees.drift import watch
+from stormtree.trees.drift import record_error
 from stormtree.trees.leaves import ADJUSTED, TILTED_BLEND, likeliest
-from stormtree.trees.recency import remember
+from stormtree.trees.ordering import argmax
+from stormtree.trees.recency import learn_label
 from stormtree.trees.tree import NONE
 
 from .buffer import Buffer, next_freshness, replace_lowest
 from .ensemble import Ensemble
-from .leaves import ANSWER, argmax, margin_of, squared_error, update_leaf
+from .leaves import ANSWER, margin_of, squared_error, update_leaf
 from .recency import adjust_shares, adjusted_number, remember_number
 from .rng import uniform
 
-NO_GUESSES, NO_SHARES = np.empty(0), np.empty((0, 0))
+NO_PREDICTIONS, NO_SHARES = np.empty(0), np.empty((0, 0))
 # A tree is right about a number within this many of the forest's recent mean errors.
 TOLERANCE = 2.0
 _HARD_ROW_BIAS = 6.0
@@ -40,12 +41,12 @@ class Block(NamedTuple):
     weights: np.ndarray
     start: int  # the block's first row in those three
     found: np.ndarray  # (trees, rows): the leaves
-    # These receive the probabilities and the guesses, for as many rows as they can hold.
+    # These receive the probabilities and the predictions, for as many rows as they can hold.
     shares: np.ndarray
-    guesses: np.ndarray = NO_GUESSES
+    predictions: np.ndarray = NO_PREDICTIONS
     # With late labels, a later row is answered just before each of these rows is learned.
     found_later: np.ndarray = np.empty((0, 0), np.int32)
-    guesses_later: np.ndarray = NO_GUESSES
+    guesses_later: np.ndarray = NO_PREDICTIONS
 
 
 @inline
@@ -58,7 +59,7 @@ def _predict(
         leaf, vote = trees.leaves[slot, np.uintp(found[slot, at])], trees.members[slot]["vote"]
         for output in range(len(out)):
             out[output] += vote * leaf[ANSWER + output]
-    return out[0] if regression else argmax(out)
+    return out[0] if regression else argmax(out, len(out))
 
 
 @inline
@@ -87,7 +88,7 @@ def _update_trees(
     clock: Any,
     block: Block,
     at: int,
-    guess: float,
+    prediction: float,
     votes: np.ndarray,
 ) -> float:
     """Add a row to each tree's errors and to its leaf. Returns the row's margin."""
@@ -103,9 +104,9 @@ def _update_trees(
             member["loss"] += rate * (loss - member["loss"])
         if rules.regression:
             right += loss <= (TOLERANCE * clock["recent_score"]) ** 2
-            error = leaf[ANSWER] - (guess if rules.paper else target)
+            error = leaf[ANSWER] - (prediction if rules.paper else target)
         else:
-            choice = argmax(leaf[ANSWER:])
+            choice = argmax(leaf[ANSWER:], len(leaf) - ANSWER)
             votes[np.uintp(choice)] += 1
             error = 1.0 * (choice != target)
         member["weight"] += weight
@@ -146,19 +147,19 @@ def learn_block(
     clock, regression = history.clock[0], rules.regression
     for at in range(block.found.shape[1]):
         outputs, target = clock["outputs"], block.targets[block.start + at]
-        answer, guess, adjusted = sums[0, :outputs], 0.0, 0.0
+        answer, prediction, adjusted = sums[0, :outputs], 0.0, 0.0
         if outputs:
             if at < len(block.guesses_later):
                 block.guesses_later[at] = _predict(trees, block.found_later, at, regression, answer)
                 _write_shares(block, at, answer)
-            guess = adjusted = _predict(trees, block.found, at, regression, answer)
+            prediction = adjusted = _predict(trees, block.found, at, regression, answer)
             if regression and not rules.paper:
-                adjusted = adjusted_number(clock, guess)
+                adjusted = adjusted_number(clock, prediction)
             elif not rules.paper:
-                adjust_shares(history, answer, int(guess), scratch)
+                adjust_shares(history, answer, int(prediction), scratch)
                 adjusted = likeliest(scratch, ADJUSTED, outputs)
-            if at < len(block.guesses):
-                block.guesses[at] = adjusted
+            if at < len(block.predictions):
+                block.predictions[at] = adjusted
                 if rules.paper:
                     _write_shares(block, at, answer)
                 else:
@@ -166,21 +167,21 @@ def learn_block(
         if target != target:
             return at
 
-        hard = _update_trees(trees, rules, clock, block, at, guess, sums[1]) <= rules.margin
+        hard = _update_trees(trees, rules, clock, block, at, prediction, sums[1]) <= rules.margin
         clock["hard"] += hard
         if hard or rules.store_all:
             _store(buffer, rules, clock, block, block.start + at, hard)
         if not rules.paper:
             if regression:
                 wrong = abs(target - adjusted) > TOLERANCE * clock["recent_score"]
-                remember_number(clock, guess, target)
+                remember_number(clock, prediction, target)
             else:
                 wrong = likeliest(scratch, TILTED_BLEND, outputs) != target
                 if outputs:
-                    remember(history, int(guess), int(target), scratch)
-            watch(clock, history.errors, wrong, _DRIFT_ROWS, True)
+                    learn_label(history, int(prediction), int(target), scratch)
+            record_error(clock, history.errors, wrong, _DRIFT_ROWS, True)
             clock["freshness"] = next_freshness(buffer, clock["freshness"])
-        score = (abs(target - guess) if regression else guess == target) * (outputs > 0)
+        score = (abs(target - prediction) if regression else prediction == target) * (outputs > 0)
         clock["outputs"] = 1 if regression else max(outputs, int(target) + 1)
         clock["rows"] += 1
         clock["score"] += score

@@ -71,7 +71,7 @@ def start(state: TreeState, nodes: Iterable[int], rows: int, max_nodes: int) -> 
 
 
 def compare(state: TreeState) -> list[dict[str, int]]:
-    """Let alternates that have proved better take over, and return the facts of each swap.
+    """Let alternates that have proved better take over, and return the details of each swap.
 
     One that has stopped gaining is dropped, unless it is as good as the main subtree and smaller.
     Under class weights few rows are tested, so a test ends early once its outcome is clear.
@@ -114,9 +114,9 @@ def _swap(state: TreeState, node: int, root: int) -> dict[str, int]:
         clock["concept_start"] = max(
             clock["concept_start"], clock["rows"] - state.nodes["seen"][root]
         )
-    facts = {"depth": int(state.nodes["depth"][node]), "feature": int(tests["feature"][node])}
-    facts |= {"before": len(walk(tests, node)) // 2 + 1, "after": len(subtree) // 2 + 1}
+    details = {"depth": int(state.nodes["depth"][node]), "feature": int(tests["feature"][node])}
+    details |= {"before": len(walk(tests, node)) // 2 + 1, "after": len(subtree) // 2 + 1}
     for name, lead in PER_NODE.items():
         state.arrays[name][lead + node] = state.arrays[name][lead + root]
     clock["swaps"] += 1
-    return facts
+    return details

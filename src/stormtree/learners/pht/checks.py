@@ -9,7 +9,7 @@ from stormtree.trees.binning import EDGES, NUMERIC_BINS
 from stormtree.trees.checks import check_branches, check_linear, check_shapes, check_tree
 from stormtree.trees.drift import HISTORY
 from stormtree.trees.leaves import Linear
-from stormtree.trees.recency import CUES
+from stormtree.trees.recency import RECENCY_INPUTS
 from stormtree.trees.simd import padded
 from stormtree.trees.tree import NONE, ROOT, Tree
 
@@ -38,7 +38,7 @@ def check_arrays(codebook: Codebook, arrays: dict[str, np.ndarray]) -> None:
             (np.float32, (1 + nodes, 2, linear.weights.shape[2])),
             (np.float32, (len(linear.effects),)),
             (np.float32, (1 + nodes, 2, width)),
-            (np.float32, (CUES, width)),
+            (np.float32, (RECENCY_INPUTS, width)),
             (np.int64, (HISTORY, 2)),
             (np.int64, (len(codebook.schema.features),)),
         ],
@@ -56,8 +56,10 @@ def check_arrays(codebook: Codebook, arrays: dict[str, np.ndarray]) -> None:
 def _check_clock(stats: Statistics) -> None:
     clock = stats.clock[0]
     counts = [clock[name] for name in ("boundary", "slots", "idle_drifts")]
+    by_node = [stats.nodes[name] for name in ("seen", "block", "tested", "wins", "losses")]
     if not (
-        all(_within(part, 0, _MAX_ROWS) for part in (counts, stats.errors, stats.nodes["seen"]))
+        _within(counts, 0, _MAX_ROWS)
+        and all(_within(part, 0, _MAX_ROWS) for part in (stats.errors, *by_node))
         and 0 <= clock["block_start"] <= clock["rows"] < clock["boundary"]
         and -_MAX_ROWS < clock["concept_start"] <= clock["rows"]
         and 0 <= clock["intervals"] <= HISTORY

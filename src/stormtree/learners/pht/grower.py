@@ -63,8 +63,8 @@ class Grower:
             and state.stats.errors[0, 0] + 1 < state.settings.checkinterval
         )
 
-    def add_event(self, kind: str, **facts: Any) -> None:
-        self.events.append({"row": self.state.rows, "kind": kind, **facts})
+    def add_event(self, kind: str, **details: Any) -> None:
+        self.events.append({"row": self.state.rows, "kind": kind, **details})
 
     def _close_block(self) -> Learning:
         state, window, settings = self.state, self.window, self.state.settings

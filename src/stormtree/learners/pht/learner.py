@@ -19,7 +19,7 @@ from .checks import check_attributes
 from .hoeffding import decide, merge
 from .requests import CountRequest, Decisions
 from .row_by_row import RowByRow
-from .row_loop import NO_GUESSES, NO_SHARES, Batch
+from .row_loop import NO_PREDICTIONS, NO_SHARES, Batch
 from .settings import Settings
 from .shard import Shard
 from .trainer import Trainer
@@ -52,16 +52,16 @@ class Learner:
         values: np.ndarray,
         labels: np.ndarray,
         weights: np.ndarray | None = None,
-        guesses: np.ndarray = NO_GUESSES,
+        predictions: np.ndarray = NO_PREDICTIONS,
         delay: int = 0,
         shares: np.ndarray | None = None,
     ) -> None:
         weights = np.ones(len(labels)) if weights is None else weights
         shares = NO_SHARES if shares is None else shares
-        batch = Batch(values, labels, weights, guesses, delay, shares)
+        batch = Batch(values, labels, weights, predictions, delay, shares)
         drive(self.trainer.learn(batch), self._count)
 
-    def guess(self, values: np.ndarray) -> np.ndarray:
+    def predict_encoded(self, values: np.ndarray) -> np.ndarray:
         if not self.state.classes:
             return np.full(values.shape[1], NONE, np.int32)
         return self.answer(values).argmax(axis=1).astype(np.int32)

@@ -24,9 +24,9 @@ class RowByRow:
         self._learner, self._grower, self._codebook = learner, learner.grower, learner.codebook
         values = np.empty((len(learner.codebook.schema.features), 1))
         self._row, self._weight = values[:, 0], np.ones(1)
-        self._label, self._guess = np.zeros(1, np.int32), np.zeros(1, np.int32)
+        self._label, self._prediction = np.zeros(1, np.int32), np.zeros(1, np.int32)
         self._to_learn = Batch(values, self._label, self._weight)
-        self._to_predict = Batch(values, np.full(1, NONE, np.int32), self._weight, self._guess)
+        self._to_predict = Batch(values, np.full(1, NONE, np.int32), self._weight, self._prediction)
         self._kernel: Callable[..., int] = self._first_call
 
     def _first_call(self, *arguments: Any) -> int:
@@ -46,9 +46,9 @@ class RowByRow:
 
     def predict(self, record: Mapping[str, Any]) -> Any:
         self._row[:] = self._codebook.encode_one(record, grow=False)
-        self._guess[0] = PENDING
+        self._prediction[0] = PENDING
         self._grower.advance(self._to_predict, 0, self._kernel)
-        code = self._guess[0]
+        code = self._prediction[0]
         return None if code == NONE else self._codebook.classes[code]
 
     def probabilities(self, record: Mapping[str, Any]) -> dict[Any, float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stormtree.base.jit import inline, lean_kernel
 from stormtree.learners.contract import PENDING
-from stormtree.trees.drift import watch
+from stormtree.trees.drift import record_error
 from stormtree.trees.leaves import (
     ADJUSTED,
     BLENDED,
@@ -18,7 +18,7 @@ from stormtree.trees.leaves import (
     likeliest,
     vote,
 )
-from stormtree.trees.recency import adjust, read_tilt, remember, tilt
+from stormtree.trees.recency import adjust, learn_label, read_tilt, tilt
 from stormtree.trees.tree import NONE, Tree, find_leaf
 
 from .arrays import ALTERNATE, MAIN, Statistics
@@ -27,20 +27,20 @@ from .weighting import is_sampled
 from .window import WindowArrays
 
 _RECENT_ROWS = 5_000
-NO_GUESSES, NO_SHARES = np.zeros(0, np.int32), np.zeros((0, 0))
+NO_PREDICTIONS, NO_SHARES = np.zeros(0, np.int32), np.zeros((0, 0))
 
 
 class Batch(NamedTuple):
     """Rows to learn, and the predictions to make on the way.
 
-    Before each row is learned, the row `delay` places later is predicted, if its guess is PENDING.
+    Before each row is learned, the row `delay` places later is predicted, if it is PENDING.
     The probabilities go into `shares`. Only with a delay of 0 do the latest labels adjust them.
     """
 
     values: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    guesses: np.ndarray = NO_GUESSES
+    predictions: np.ndarray = NO_PREDICTIONS
     delay: int = 0
     shares: np.ndarray = NO_SHARES
 
@@ -89,14 +89,16 @@ def _score(stats: Statistics, hit: bool, wrong: bool, checkinterval: int, detect
     clock["hits"] += hit
     alpha = 1 / min(clock["rows"], _RECENT_ROWS)
     clock["recent_accuracy"] += alpha * (hit - clock["recent_accuracy"])
-    watch(clock, stats.errors, wrong, checkinterval, detect)
+    record_error(clock, stats.errors, wrong, checkinterval, detect)
     if clock["alarm"]:
         clock["boundary"], clock["intervals"] = clock["rows"], 0
 
 
 @inline
-def _guess(batch: Batch, row: int, scratch: np.ndarray, line: int, classes: int) -> None:
-    batch.guesses[row] = likeliest(scratch, line, classes)
+def _record_prediction(
+    batch: Batch, row: int, scratch: np.ndarray, line: int, classes: int
+) -> None:
+    batch.predictions[row] = likeliest(scratch, line, classes)
     for label in range(min(classes, batch.shares.shape[1])):
         batch.shares[row, label] = scratch[line, label]
 
@@ -119,7 +121,7 @@ def learn_rows(
 
     Stops at the block's end, or at a row that has no label or needs wider arrays, and returns it.
     """
-    values, labels, weights, guesses, delay, _ = batch
+    values, labels, weights, predictions, delay, _ = batch
     clock, classes = stats.clock[0], tree.counts.shape[1]
     adaptive = linear.weights.shape[2] > 0
     row, heaviest = start, 0.0
@@ -127,21 +129,21 @@ def learn_rows(
         heaviest = max(heaviest, class_weights[code])
     while row < len(labels) and clock["rows"] < clock["boundary"]:
         label, weight = labels[row], weights[row]
-        asked = row + delay < len(guesses) and guesses[row + delay] == PENDING
+        asked = row + delay < len(predictions) and predictions[row + delay] == PENDING
         if not classes:
             if asked:
-                guesses[row + delay] = NONE
+                predictions[row + delay] = NONE
             break
         if asked and delay:
             answer(tree, linear, values, row + delay, scratch)
-            _guess(batch, row + delay, scratch, BLENDED, classes)
+            _record_prediction(batch, row + delay, scratch, BLENDED, classes)
         leaf = answer(tree, linear, values, row, scratch)
         if adaptive:
             read_tilt(stats, scratch)
             tilt(linear, leaf, scratch)
             adjust(stats, leaf, classes, scratch)
         if asked and not delay:
-            _guess(batch, row, scratch, ADJUSTED if adaptive else BLENDED, classes)
+            _record_prediction(batch, row, scratch, ADJUSTED if adaptive else BLENDED, classes)
         if label == NONE or not _fits(linear, values, label, row):
             break
 
@@ -154,7 +156,7 @@ def learn_rows(
             weight = np.ceil(weight * class_weights[label] * 2.0**24) / 2.0**24  # as `fixed_point`
             sampled = is_sampled(clock["rows"], class_weights[label] / heaviest)
         if adaptive and sampled:
-            remember(stats, leaf, label, scratch)
+            learn_label(stats, leaf, label, scratch)
             clock["steps"] += 1
             descend(linear, stats, 0, clock["steps"], scale, SHARED, label, scratch)
             descend_effects(linear, stats, values, row, scale, label, scratch)

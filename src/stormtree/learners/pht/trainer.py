@@ -47,22 +47,22 @@ class Trainer:
             if event["row"] > after
         ]
 
-    def _describe(self, kind: str, **facts: Any) -> str:
+    def _describe(self, kind: str, **details: Any) -> str:
         if kind == "drift":
-            return f"errors have risen since about row {facts['since']:,}"
+            return f"errors have risen since about row {details['since']:,}"
         if kind == "retuning":
-            return f"{facts['setting']} is now {facts['value']}"
-        before, after = facts["before"], facts["after"]
+            return f"{details['setting']} is now {details['value']}"
+        before, after = details["before"], details["after"]
         if kind == "window":
             change = f"shrank from {before:,} to" if after < before else "has grown to its limit of"
             return f"the window {change} {after:,} rows"
-        column = self.codebook.schema.features[facts["feature"]]
-        place = f"the subtree that tested {column} at depth {facts['depth']}"
-        place = place if facts["depth"] else "the whole tree"
+        column = self.codebook.schema.features[details["feature"]]
+        place = f"the subtree that tested {column} at depth {details['depth']}"
+        place = place if details["depth"] else "the whole tree"
         return f"an alternate replaced {place}; its leaves went from {before:,} to {after:,}"
 
     def predictor(self) -> Predictor:
-        return Predictor.cut_from(self.codebook, self.state.tree, self.state.linear)
+        return Predictor.from_growing_tree(self.codebook, self.state.tree, self.state.linear)
 
     def fingerprint(self, digests: Iterable[tuple[int, str]]) -> str:
         """A hash of all that was learned, given the `digests` of all shards."""
@@ -126,5 +126,6 @@ class Trainer:
         window.view().leaves[:] = parts["leaves"]
         check_window(trainer.state)
         trainer.grower.events.extend(parts["events"])
+        trainer.events()  # This raises if an event is malformed.
         trainer._weigh_classes()
         return trainer

@@ -6,7 +6,7 @@ from stormtree.base.jit import inline, kernel
 from stormtree.data.schema import Schema
 from stormtree.trees.drift import HISTORY
 from stormtree.trees.leaves import Linear, scratch_for
-from stormtree.trees.recency import CUES
+from stormtree.trees.recency import RECENCY_INPUTS
 from stormtree.trees.simd import padded
 from stormtree.trees.tree import LEAF, NONE, ROOT, TEST, Tree, pack_subsets
 
@@ -55,7 +55,7 @@ def new_arrays(schema: Schema, settings: Settings) -> dict[str, np.ndarray]:
         "moments": moments,
         "effort": np.zeros(0, np.float32),
         "traces": np.zeros((2, 2, 0), np.float32),
-        "trust": np.zeros((CUES, 0), np.float32),
+        "trust": np.zeros((RECENCY_INPUTS, 0), np.float32),
         "errors": np.zeros((HISTORY, 2), np.int64),
         "bins": bins,
     }
