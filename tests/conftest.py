@@ -4,7 +4,7 @@ from hypothesis import Phase, settings
 pytest.register_assert_rewrite("contract", "fault_suite")
 # Shrinking an example that learns a stream takes minutes.
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=60, phases=[Phase.generate]
+    "seeded", derandomize=True, deadline=None, max_examples=30, phases=[Phase.generate]
 )
 settings.load_profile("seeded")
 

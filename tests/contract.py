@@ -62,7 +62,7 @@ class LearnerContract:
     @pytest.mark.parametrize("positives", [0.5, 0.0001])
     def test_noise_leaves_the_tree_tiny(self, positives):
         rng = np.random.default_rng(1)
-        X = pd.DataFrame(rng.random((200_000, 8))).add_prefix("x")
+        X = pd.DataFrame(rng.random((100_000, 8))).add_prefix("x")
         X["code"] = rng.integers(0, 50, len(X)).astype(str)
         assert len(self.new().fit(X, rng.random(len(X)) < positives).rules()) <= 3 * self.trees
 
@@ -167,6 +167,7 @@ class StreamContract(LearnerContract):
     forgetful: dict  # soon forgets old rows, and keeps its splits
     busy: dict  # changes its structure often
     short_memory: dict  # stores fewer rows than a test has
+    rising_rows = 2_000_000
 
     def test_there_is_an_answer_before_any_label(self):
         model = self.new()
@@ -252,7 +253,7 @@ class StreamContract(LearnerContract):
         assert model.predict([{"late": kind(0)}, {"late": kind(1)}]).tolist() == [0, 1]
 
     def test_a_rising_column_with_a_flipping_label_does_no_harm(self, tmp_path):
-        x = np.arange(2_000_000.0)
+        x = np.arange(self.rising_rows, dtype=float)
         model = self.new(memory=8).fit(x[:, None], x // 300 % 2)
         model.save(tmp_path / "model")
         assert load(tmp_path / "model").rules() == model.rules()

@@ -46,5 +46,16 @@ def stormtree(*args, stdin=None, check=True, cwd=None):
     return result
 
 
+def in_process(*args):
+    """Run a command in this process, which saves a second. Returns what it printed."""
+    from typer.testing import CliRunner
+
+    from stormtree.cli.main import app
+
+    result = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
 def stormtree_json(*args, **options):
     return json.loads(stormtree(*args, "--json", **options).stdout)

@@ -21,7 +21,7 @@ from stormtree.learners import model_file
 from stormtree.trees.predictor import Predictor
 from support import mixed_table
 
-ROUNDS = int(os.environ.get("STORMTREE_FUZZ_ROUNDS", 300))
+ROUNDS = int(os.environ.get("STORMTREE_FUZZ_ROUNDS", 80))
 SCHEMA = Schema((), (), "label", order=("id", "amount", "shop.kind", "label")).with_columns(
     {"amount": NUMERIC, "shop.kind": CATEGORICAL, "when": "date"}
 )

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from stormtree import PHTClassifier, load
-from support import mixed_table, stormtree, stormtree_json
+from support import in_process, mixed_table, stormtree, stormtree_json
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_the_command_line_and_python_learn_the_same_model(trained):
 def test_evaluate_scores_what_test_then_train_predicts(trained, delay):
     folder, X, y, _ = trained
     predicted = PHTClassifier().test_then_train(X, y, delay=delay).astype(str)
-    scores = stormtree_json("evaluate", folder / "rows.csv", "--delay", delay)
+    scores = json.loads(in_process("evaluate", folder / "rows.csv", "--delay", delay, "--json"))
     assert scores["accuracy"] == np.mean(predicted == y)
     assert scores["kappa"] == pytest.approx(cohen_kappa_score(predicted, y))
     assert scores["repeat_last_label"] == np.sum(y[delay + 1 :] == y[: -delay - 1]) / len(y)
@@ -50,7 +50,7 @@ def test_predict_matches_columns_by_name_and_needs_no_label(trained):
 def test_show_has_four_formats(trained):
     folder, _, _, details = trained
     shown = {
-        form: stormtree("show", folder / "model", "--format", form).stdout
+        form: in_process("show", folder / "model", "--format", form)
         for form in ("rules", "nodes", "dot", "json")
     }
     leaves = details["leaves"]
@@ -63,7 +63,7 @@ def test_show_has_four_formats(trained):
 @pytest.mark.parametrize("name", ["agrawal", "hyperplane", "rbf", "sea"])
 def test_generated_streams_are_seeded_learnable_and_drift(name):
     rows = stormtree("generate", name, "--rows", 30_000, "--seed", 3).stdout
-    assert rows == stormtree("generate", name, "--rows", 30_000, "--seed", 3).stdout
+    assert rows == in_process("generate", name, "--rows", 30_000, "--seed", 3)
     X = pd.read_csv(io.StringIO(rows))
     y = X.pop("class")
     early = PHTClassifier().fit(X[:5_000], y[:5_000])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from browsing import opened
-from support import mixed_table, stormtree, stormtree_json
+from support import in_process, mixed_table, stormtree, stormtree_json
 
 COLUMN, CLASS = "<img src=x onerror=alert(1)>", "</td><script>alert(2)</script>"
 
@@ -39,7 +39,7 @@ def test_the_report_has_the_scores_and_keeps_text_as_text(rows):
 
 def test_predict_takes_a_threshold(rows):
     model, options = rows.with_name("model"), ["--threshold", 0.97, "--positive"]
-    table = pd.read_csv(io.StringIO(stormtree("predict", model, rows, *options, "no").stdout))
+    table = pd.read_csv(io.StringIO(in_process("predict", model, rows, *options, "no")))
     assert ((table["prediction"] == "no") == (table["p(no)"] >= 0.97)).mean() > 0.9999
     assert ((table["prediction"] != "no") & (table["p(no)"] > 0.5)).any()
     assert "no such class" in stormtree("predict", model, rows, *options, "x", check=False).stderr
@@ -49,5 +49,5 @@ def test_a_model_file_has_its_events_and_importances(rows):
     model = rows.with_name("model")
     (drift,) = stormtree_json("events", model, "--kind", "drift")["events"]
     assert 20_000 < drift["row"] <= 22_000
-    assert "the window shrank" in stormtree("events", model).stdout
+    assert "the window shrank" in in_process("events", model)
     assert COLUMN in stormtree("show", model).stderr

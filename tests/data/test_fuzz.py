@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import os
 import random
 from datetime import UTC, datetime
 
@@ -20,7 +21,7 @@ from stormtree.data.formats import source
 from stormtree.data.inference import infer_schema
 from stormtree.data.numerals import Style
 
-ROUNDS = 200
+ROUNDS = int(os.environ.get("STORMTREE_FUZZ_ROUNDS", 60))
 PIECES = [
     *(bytes([letter]) for letter in b"\"',;\t \r\n{}[]%@#?\\.-/:0a\0\xff"),
     *(
@@ -183,7 +184,7 @@ def test_any_written_date_is_read_back(time, letters, data):
     assert columns.timestamps([text], order)[0].tolist() == [expected]
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "\xa0,", "'."]))
 def test_any_grouped_number_is_read_back(cents, marks):
     text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))

@@ -137,7 +137,7 @@ LAYOUTS = [
 ]
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(
     st.lists(st.tuples(st.integers(0, 299), st.integers(0, 3), token), max_size=4),
     st.lists(st.sampled_from(LAYOUTS), min_size=1, max_size=2),

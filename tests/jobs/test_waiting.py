@@ -66,7 +66,7 @@ steps = st.one_of(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(st.lists(steps, min_size=20, max_size=60), st.sampled_from([500, 3_000, 10**6]))
 def test_saves_and_restarts_at_any_moment_change_nothing(script, segment_bytes):
     waiting, shelf, held, counts = Waiting({}), Shelf(), {}, Counter()

@@ -26,7 +26,8 @@ def model(cluster):
         uuid.uuid4().hex, schema, Settings(), {}, "json", environment, connect(environment)
     )
     model.create()
-    return model
+    yield model
+    model.client.unlink(*model.client.scan_iter(model.key("*")))  # Other tests list every model.
 
 
 def test_a_commit_switches_the_record_and_drops_the_chunks_that_it_does_not_name(model):

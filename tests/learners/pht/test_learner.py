@@ -39,8 +39,9 @@ settings = st.builds(
 )
 
 
-def stream(seed, rows=4_000):
+def stream(seed, chosen):
     """New codes and classes, missing values, a 0/1 column that turns numeric, and two drifts."""
+    rows = min(4_000, 50 * chosen.windowsize)  # A tiny window closes a block every other row.
     rng, age = np.random.default_rng(seed), np.arange(rows)
     values = rng.random((5, rows))
     values[1], values[3] = (values[1] * 4).astype(int), (values[3] * (2 + age / 20)).astype(int)
@@ -62,10 +63,12 @@ def learner_for(chosen, threads=1):
 
 @given(settings, st.integers(0, 99), st.integers(2, 5), st.lists(st.integers(0, 4_000), max_size=6))
 def test_shards_batches_and_restarts_do_not_change_the_model(chosen, seed, shards, cuts):
-    values, labels, weights = stream(seed)
+    values, labels, weights = stream(seed, chosen)
     whole, parts = learner_for(chosen), learner_for(chosen, shards)
     whole.run(values, labels, weights)
-    for rows in np.split(np.arange(len(labels)), sorted(cuts)):
+    for rows in np.split(
+        np.arange(len(labels)), sorted(cut * len(labels) // 4_000 for cut in cuts)
+    ):
         parts.run(values.take(rows, axis=1), labels[rows], weights[rows])
         for label in range(parts.state.classes):
             parts.codebook.encode_label(label)
@@ -78,7 +81,7 @@ def test_shards_batches_and_restarts_do_not_change_the_model(chosen, seed, shard
 @given(settings, st.integers(0, 99))
 def test_the_counts_are_exactly_those_of_the_window(chosen, seed):
     learner = learner_for(chosen.changed({"forgetting": "always"}))
-    learner.run(*stream(seed))
+    learner.run(*stream(seed, chosen))
     state, (shard,) = learner.state, learner.shards
     window = state.window.view()
     closed = np.arange(len(state.window)) < len(state.window) - state.open_rows

@@ -11,7 +11,7 @@ import pytest
 from stormtree import SprintClassifier
 from stormtree.base.errors import StormtreeError
 from stormtree.trees import node_table
-from support import mixed_table, stormtree, stormtree_json
+from support import in_process, mixed_table, stormtree, stormtree_json
 
 
 @pytest.fixture
@@ -25,9 +25,9 @@ def file(tmp_path):
 def test_the_node_table_reads_back_as_the_same_tree(file, tmp_path):
     model, table = tmp_path / "model", tmp_path / "nodes.csv"
     stormtree("train", file, "--learner", "sprint", "--set", "prune=false", "--save", model)
-    table.write_text(stormtree("show", model, "--format", "nodes").stdout)
+    table.write_text(in_process("show", model, "--format", "nodes"))
     assert {line.split(",")[1] for line in table.read_text().splitlines()[1:]} == {"tleaf", "fleaf"}
-    answers = [stormtree("predict", tree, file, "--explain").stdout for tree in (model, table)]
+    answers = [in_process("predict", tree, file, "--explain") for tree in (model, table)]
     assert answers[0] == answers[1]
 
 

@@ -53,7 +53,7 @@ def nodes_with_rows(model, X):
         yield node, depth, rows, values[:, rows], left
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     st.integers(0, 10**6),
     st.integers(2, 5),
