@@ -61,7 +61,9 @@ class BenchmarkCluster:
     @contextmanager
     def running(self, topology: str, model: StoredModel, tasks: int = 4) -> Iterator[None]:
         """Submit a topology, wait until all its tasks are up, and kill it afterwards."""
-        with self.servers.submitted(topology, model.name, env={"STORMTREE_TASKS": str(tasks)}):
+        with self.servers.submitted(
+            topology, model.name, env={"STORMTREE_TASKS": str(tasks)}, workers=4
+        ):
             wait_until(lambda: _has_started(model), timeout=180, interval=1)
             yield
 
@@ -83,7 +85,9 @@ class BenchmarkCluster:
         with ExitStack() as stack:
             for topology in topologies.values():
                 variables = {"STORMTREE_TASKS": str(tasks)}
-                stack.enter_context(self.servers.submitted(topology, model.name, env=variables))
+                stack.enter_context(
+                    self.servers.submitted(topology, model.name, env=variables, workers=4)
+                )
             wait_until(lambda: _has_started(model), timeout=180, interval=1)
             time.sleep(_REPORT_SECONDS)
             yield release

@@ -58,13 +58,18 @@ class IsolatedCluster:
         return self._run("sparse", *args, **options)
 
     @contextmanager
-    def submitted(self, topology, model, *args, name=None, env=None, wait=False):
-        """`sparse submit`, and `sparse kill` afterwards. Yields the running topology's name."""
+    def submitted(self, topology, model, *args, name=None, env=None, wait=False, workers=1):
+        """`sparse submit`, and `sparse kill` afterwards. Yields the running topology's name.
+
+        Starting a worker's JVM is much of a test's time, so tests ask for more only when needed.
+        """
         name = name or f"{topology}-{model}"
         option = f"stormtree.model={model}"
         if not wait:  # Two topologies start sooner side by side.
             args = ("-o", "stormtree.wait=0", *args)
-        self.sparse("submit", "-n", topology, "-N", name, "-o", option, *args, env=env)
+        self.sparse(
+            "submit", "-n", topology, "-N", name, "-o", option, "-w", workers, *args, env=env
+        )
         try:
             yield name
         finally:
@@ -88,7 +93,7 @@ class IsolatedCluster:
         process.log = log
         try:
             # Until then, sparse has a folder in use that the next command would want too.
-            wait_until(lambda: process.poll() is not None or "local mode" in log.read_text())
+            wait_until(lambda: process.poll() is not None or "local mode" in log.read_text(), 300)
             yield process
         finally:
             with suppress(ProcessLookupError):

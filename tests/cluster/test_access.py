@@ -66,7 +66,7 @@ def listening_ports():
 def test_the_cluster_admits_no_other_host(cluster, request):
     (cluster.project / "access.csv").write_text("x,y\n1,a\n")
     cluster.stormtree("create", "access", "--like", "access.csv")
-    with cluster.submitted("classify", "access", env={"STORMTREE_TASKS": "1"}):
+    with cluster.submitted("classify", "access", env={"STORMTREE_TASKS": "1"}, workers=4):
         if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0:
             return assert_refused_from_outside(wait_until(listening_ports))
     # Only root may add devices to the host's network, so others run the test again in a namespace.

@@ -15,7 +15,6 @@ from fault_suite.answers import answered_ids, destination, whole_topic
 from fault_suite.flow import Flow, drifting_table
 from stormtree.base.errors import StormtreeError
 from stormtree.cluster import processes, status
-from stormtree.data.messages import warm_up
 from stormtree.kafka.backlog import present_ends
 from stormtree.redis import activity, builds
 from stormtree.redis.lifecycle import export_learner
@@ -31,10 +30,19 @@ class Trial:
     """With several partitions, P-HT keeps every row in its window, where they can be counted."""
 
     def __init__(
-        self, cluster, folder, seed, rows, learner="pht", output="kafka", partitions=1, tasks=4
+        self,
+        cluster,
+        folder,
+        seed,
+        rows,
+        learner="pht",
+        output="kafka",
+        partitions=1,
+        tasks=4,
+        workers=4,
     ):
         self.cluster, self.folder, self.rng = cluster, folder, random.Random(seed)
-        self.learner, self.output, self.tasks = learner, output, tasks
+        self.learner, self.output, self.tasks, self.workers = learner, output, tasks, workers
         self.table, self.file = drifting_table(rows, seed), folder / "rows.csv"
         self.table.to_csv(self.file, index=False)
         self._options = ["--learner", learner]
@@ -49,7 +57,6 @@ class Trial:
         # With no wait for labels, the rows that are classified teach nothing.
         creation = ["--like", self.file, f"--partitions={partitions}", "--set=labelwait=0"]
         cluster.stormtree("create", name, *creation, *self._options)
-        warm_up()  # or six tasks would compile the scanner at once
         self.model = open_model(name, cluster.environment)
         self.flow = Flow(cluster.kafka, self.model.topics, self.table, seed, partitions)
         self.topologies, self.trainer = (learner, "classify"), f"{learner}/{learner}"
@@ -74,6 +81,7 @@ class Trial:
         options = [
             f"stormtree.model={self.model.name}",
             "stormtree.wait=0",
+            f"topology.workers={self.workers}",
             f"stormtree.output={destination(self.output, self.folder)}",
         ]
         self.cluster.sparse(

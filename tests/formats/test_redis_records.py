@@ -207,5 +207,5 @@ def test_serving_creates_the_topic_for_joined_rows_that_format_1_lacked(cluster)
     create_topics(cluster.environment, sample.report["status"]["topics"].values(), 1)
     with closing(admin(cluster.environment)) as kafka:
         assert "renamed.joined" not in kafka.list_topics()
-        with cluster.submitted("classify", "renamed"):
+        with cluster.submitted("classify", "renamed", env={"STORMTREE_TASKS": "1"}):
             wait_until(lambda: "renamed.joined" in kafka.list_topics(), 180, what="the new topic")

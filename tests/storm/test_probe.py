@@ -39,7 +39,7 @@ def listening_hosts(family):
 def test_submitted_topology(cluster, store):
     # Both components are silent for longer than Storm would put up with.
     patience = ["-o", "topology.subprocess.timeout.secs=10", "-o", "probe.pause=14"]
-    with cluster.submitted("probe", "on-cluster", *patience, name="probe") as name:
+    with cluster.submitted("probe", "on-cluster", *patience, name="probe", workers=4) as name:
         check_round_trip(store, "on-cluster")
         assert name in cluster.sparse("list").stdout.replace("\n", "")
         wait_until(lambda: "printed in process" in cluster.worker_log(name))

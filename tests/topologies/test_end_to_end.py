@@ -27,7 +27,10 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
     model = new_model("shop", 40_000)
     assert "sparse submit -n pht -N pht-shop -o stormtree.model=shop" in model.created
     questions = [{"id": number} | row for number, row in enumerate(model.records[-1_000:])]
-    with cluster.submitted("pht", "shop"), cluster.submitted("classify", "shop"):
+    with (
+        cluster.submitted("pht", "shop", workers=4),
+        cluster.submitted("classify", "shop", workers=4),
+    ):
         send(cluster, "shop.train", model.records[:15_000])
         status = model.learned(15_000)
         assert status["fingerprint"] == model.local_fingerprint(15_000)
@@ -107,7 +110,7 @@ def test_sparse_run_learns_and_answers_in_local_mode(cluster, new_model, tmp_pat
 
 def test_a_killed_task_and_a_new_submission_lose_and_repeat_nothing(cluster, new_model):
     model = new_model("night", 300_000, "--set", "windowsize=30000")
-    with cluster.submitted("pht", "night"):
+    with cluster.submitted("pht", "night", env={"STORMTREE_TASKS": "2"}, workers=2):
         model.feed(0, 50_000)
         model.learned(50_000)
         status = model.wait_for(lambda s: all("pid" in task for task in s["tasks"]))

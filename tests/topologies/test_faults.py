@@ -7,6 +7,7 @@ FAULTS = ["redis loses writes", "kill pht/pht", "damaged checkpoint", "full outp
 
 
 def test_nothing_is_lost_or_learned_twice(cluster, tmp_path):
-    with Trial(cluster, tmp_path, seed=7, rows=200_000, output="file", tasks=2).running() as trial:
+    trial = Trial(cluster, tmp_path, seed=7, rows=200_000, output="file", tasks=2, workers=2)
+    with trial.running():
         assert [name for name, _ in strike(trial, FAULTS)] == FAULTS
         trial.finish()

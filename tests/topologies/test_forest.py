@@ -23,7 +23,7 @@ def test_any_number_of_tasks_learns_the_same_forest_through_a_retuning_and_a_cra
     model = new_model("sales", 60_000, "--learner", "forest")
     assert "sparse submit -n forest" in model.created
     local = ForestClassifier().fit(model.X[:10_500], model.y[:10_500])
-    with cluster.submitted("forest", "sales"):
+    with cluster.submitted("forest", "sales", workers=2):
         model.feed(0, 10_500)  # Candidates are growing at this row.
         assert model.learned(10_500)["fingerprint"] == local.fingerprint_
 

@@ -16,7 +16,7 @@ def test_one_topology_takes_job_after_job_and_survives_a_killed_worker(cluster, 
     bad.write_text(model.write(slice(0, 2)).read_text() + "much,red,1,1,1,yes\n")
     cluster.stormtree("build", "exact", bad)
     assert model.status()["build"]["state"] == "waiting"
-    with cluster.submitted("sprint", "exact"):
+    with cluster.submitted("sprint", "exact", workers=4):
         build = model.wait_for(lambda status: status["build"]["state"] == "failed")["build"]
         assert "bad.csv, line 4: column 'amount': 'much' is not a number" in build["error"]
 

@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from .errors import StormtreeError
@@ -16,6 +16,16 @@ def kernels() -> Path:
     if cache.startswith("~"):
         raise FileNotFoundError("this user has no home folder")
     return Path(cache, "stormtree", "kernels")
+
+
+@contextmanager
+def compiling(name: str) -> Iterator[None]:
+    """Let one task on this host compile some kernels, while the others wait to load them."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # Without a cache, each task must compile for itself.
+            kernels().mkdir(parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context((kernels() / f"{name}.lock").open("w")), fcntl.LOCK_EX)
+        yield
 
 
 def home() -> Path:

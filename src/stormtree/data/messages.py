@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stormtree.base import folders
+
 from . import records
 from .cells import MAX_TEXT, brief
 from .columns import Problems, cells, typed_rows
@@ -74,7 +76,8 @@ def parse(
 
 
 def warm_up() -> None:
-    parse([b'{"y": 1}\n' * _MIN_LINES], Schema((), (), "y"), "json", training=True)
+    with folders.compiling("messages"):
+        parse([b'{"y": 1}\n' * _MIN_LINES], Schema((), (), "y"), "json", training=True)
 
 
 def _unusable(schema: Schema, rows: Rows, ids: list[Any], need_label: bool) -> Problems:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from stormtree.base import folders
 from stormtree.base.errors import StormtreeError
 
 # Each learner's package has `settings.PRESETS`, `learner.Learner` and `warm_up.warm_up`.
@@ -33,7 +34,9 @@ def learner_class(learner: str) -> Any:
 
 def warm_up(learner: str) -> None:
     """Compile a learner's kernels, or load them from the cache."""
-    _module(learner, "warm_up").warm_up()
+    module = _module(learner, "warm_up")
+    with folders.compiling(FAMILIES[learner]):
+        module.warm_up()
 
 
 def _module(learner: str, name: str) -> Any:
