@@ -7,6 +7,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, phases=[Phase.generate]
 )
 settings.load_profile("seeded")
+# At Storm's usual rate of polling, the tests' idle topologies would take half of a small machine.
+SLOW_POLLING = ("-o", "topology.bolt.wait.park.microsec=5000")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,6 +28,6 @@ def cluster(tmp_path_factory):
         isolate(monkeypatch, tmp_path_factory.mktemp("cluster"))
         try:
             up(print)
-            yield IsolatedCluster(tmp_path_factory.mktemp("project"))
+            yield IsolatedCluster(tmp_path_factory.mktemp("project"), SLOW_POLLING)
         finally:
             down()

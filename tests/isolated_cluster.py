@@ -33,10 +33,13 @@ def isolate(monkeypatch, data):
 
 
 class IsolatedCluster:
-    """Commands run in `project`, a copy of the streamparse project that tests may add to."""
+    """Commands run in `project`, a copy of the streamparse project that tests may add to.
 
-    def __init__(self, project):
-        self.project = project
+    `options` go to every `sparse submit` and `sparse run` of `submitted` and `running`.
+    """
+
+    def __init__(self, project, options=()):
+        self.project, self.options = project, options
         self.environment = load_environment()
         self.kafka = self.environment.kafka
         self.redis = self.environment.redis
@@ -64,7 +67,7 @@ class IsolatedCluster:
         Starting a worker's JVM is much of a test's time, so tests ask for more only when needed.
         """
         name = name or f"{topology}-{model}"
-        option = f"stormtree.model={model}"
+        option, args = f"stormtree.model={model}", (*self.options, *args)
         if not wait:  # Two topologies start sooner side by side.
             args = ("-o", "stormtree.wait=0", *args)
         self.sparse(
@@ -79,7 +82,7 @@ class IsolatedCluster:
     @contextmanager
     def running(self, topology, model, *args, env=None):
         """`sparse run`, and Ctrl-C afterwards. Yields the process; its output is in `.log`."""
-        log = self.logs / f"run-{topology}-{model}.log"
+        log, args = self.logs / f"run-{topology}-{model}.log", (*self.options, *args)
         with log.open("w") as output:
             process = subprocess.Popen(
                 ["sparse", "run", "-n", topology, "-o", f"stormtree.model={model}", *args],

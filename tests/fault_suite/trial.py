@@ -86,6 +86,7 @@ class Trial:
         ]
         self.cluster.sparse(
             "submit", "-n", topology, "-N", f"{topology}-{self.model.name}",
+            *self.cluster.options,
             *(f"-o{option}" for option in options), env={"STORMTREE_TASKS": str(self.tasks)},
         )  # fmt: skip
 

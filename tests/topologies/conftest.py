@@ -24,7 +24,7 @@ class Watched:
             return condition(seen[0])
 
         try:
-            wait_until(check, timeout, interval=0.3)
+            wait_until(check, timeout, interval=1)  # Each look opens three connections.
         except AssertionError as error:
             raise AssertionError(f"{error}; the status is {seen[0]}") from None
         return seen[0]

@@ -29,14 +29,13 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
     questions = [{"id": number} | row for number, row in enumerate(model.records[-1_000:])]
     with (
         cluster.submitted("pht", "shop", workers=4),
-        cluster.submitted("classify", "shop", workers=4),
+        cluster.submitted("classify", "shop"),
     ):
         send(cluster, "shop.train", model.records[:15_000])
         status = model.learned(15_000)
         assert status["fingerprint"] == model.local_fingerprint(15_000)
-        for topology in ("pht-shop", "classify-shop"):
-            tasks = [task for task in status["tasks"] if task["topology"] == topology]
-            assert len({task["supervisor"] for task in tasks}) == 4
+        tasks = [task for task in status["tasks"] if task["topology"] == "pht-shop"]
+        assert len({task["supervisor"] for task in tasks}) == 4
         model.wait_for(
             lambda s: assignment(s) == [["amount", "flag"], ["colour"], ["noise"], ["extra"]]
         )
@@ -110,7 +109,7 @@ def test_sparse_run_learns_and_answers_in_local_mode(cluster, new_model, tmp_pat
 
 def test_a_killed_task_and_a_new_submission_lose_and_repeat_nothing(cluster, new_model):
     model = new_model("night", 300_000, "--set", "windowsize=30000")
-    with cluster.submitted("pht", "night", env={"STORMTREE_TASKS": "2"}, workers=2):
+    with cluster.submitted("pht", "night", env={"STORMTREE_TASKS": "2"}):
         model.feed(0, 50_000)
         model.learned(50_000)
         status = model.wait_for(lambda s: all("pid" in task for task in s["tasks"]))

@@ -14,7 +14,7 @@ from support import mixed_table
 ROUND = 6_000
 X, y = mixed_table(4 * ROUND + 100)
 FLIPPED = np.where(y == "yes", "no", "yes")
-TWO_TASKS = {"STORMTREE_TASKS": "2"}
+ONE_TASK, TWO_TASKS = {"STORMTREE_TASKS": "1"}, {"STORMTREE_TASKS": "2"}
 
 
 def feed(model, role, table):
@@ -55,7 +55,7 @@ def messages(cluster, name):
 def test_late_labels_a_drift_and_a_rollback(cluster, imported_model, tmp_path):
     first, second, third, fourth = (slice(n * ROUND, (n + 1) * ROUND) for n in range(4))
     model = imported_model("late", PHTClassifier().fit(X[-20:], y[-20:]))
-    with cluster.submitted("pht", "late", env=TWO_TASKS):
+    with cluster.submitted("pht", "late", env=ONE_TASK):
         with cluster.submitted("classify", "late", env=TWO_TASKS):
             # Labels come shuffled and late; one comes early, one twice, and one has no id.
             send(cluster, "late.labels", [{"id": 5, "target": y[5]}, {"target": "yes"}])
@@ -94,7 +94,7 @@ def test_late_labels_a_drift_and_a_rollback(cluster, imported_model, tmp_path):
             assert figures['stormtree_topology_up{model="late",role="serving"}'] == 1
 
         # The rollback and the waiting rows outlast a restart.
-        with cluster.submitted("classify", "late", "-o", "stormtree.explain=on", env=TWO_TASKS):
+        with cluster.submitted("classify", "late", "-o", "stormtree.explain=on", env=ONE_TASK):
             classify(model, slice(4 * ROUND, len(X)))
             answers, asked = receive(cluster, "late.predictions", messages(cluster, "late")), -100
             assert {answer["version"] for answer in answers[3 * ROUND : asked]} == {bad}
@@ -114,10 +114,12 @@ def test_one_topic_feeds_both_jobs_and_labels_alone_can_start_a_model(cluster, n
     model = new_model("both", 3_000, "--topic", "train=events", "--topic", "classify=events")
     rows = [{"id": number} | row for number, row in enumerate(model.X.to_dict("records"))]
     labels = [{"id": number, "label": label} for number, label in enumerate(model.y[:1_000])]
-    one = {"STORMTREE_TASKS": "1"}
     send(cluster, "events", rows[:1_000])
     send(cluster, "both.labels", labels)
-    with cluster.submitted("pht", "both", env=one), cluster.submitted("classify", "both", env=one):
+    with (
+        cluster.submitted("pht", "both", env=ONE_TASK),
+        cluster.submitted("classify", "both", env=ONE_TASK),
+    ):
         status = model.learned(1_000)
         assert status["fingerprint"] == model.local_fingerprint(1_000)
         assert (status["rows_without_label"], status["rows_rejected"]) == (1_000, 0)
