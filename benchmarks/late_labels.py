@@ -22,7 +22,7 @@ from stormtree.redis.models import SERVING, StoredModel
 
 WAITING, SAMPLE = 1_000_000, 50_000
 # For each number of rows a message, this many rows are timed.
-CASES = {1_000: 2_000_000, 1: 400_000}
+CASES = {1_000: 2_000_000, 1: 2_000_000}
 RATE, SECONDS = 20_000, 15
 
 
@@ -80,7 +80,7 @@ class Serving:
     ) -> tuple[float, float]:
         """Take the topology's lease, fill a topic, and give the lease back, for a new epoch.
 
-        Returns the rows a second from its first commit on, and the seconds until that commit.
+        Returns the rows a second after the first quarter, and the seconds until the first commit.
         """
         model, key = self._model, self._model.key(SERVING)
 
@@ -92,9 +92,11 @@ class Serving:
         kafka_load.fill(self._cluster.kafka, model.topics[role], lines, per_message)
         before, released = done(), time.perf_counter()
         model.client.hset(key, "expiry", 0)
-        first, start = _reached(done, before + 1)
+        _, resumed = _reached(done, before + 1)
+        # While the waiting rows load, the spout reads ahead. That head start must not count.
+        first, start = _reached(done, before + rows // 4)
         last, stop = _reached(done, before + rows)
-        return (last - first) / (stop - start), start - released
+        return (last - first) / (stop - start), resumed - released
 
 
 def _reached(figure: Callable[[], int], goal: int) -> tuple[int, float]:
@@ -116,8 +118,7 @@ def measure(cluster: BenchmarkCluster) -> Iterable[Table]:
     serving = Serving(cluster, model, table.drop_columns("class"))
     with cluster.running("classify", model):
         serving.keep(WAITING)
-        for size, rows in CASES.items():  # This untimed pass warms the JVMs up.
-            serving.classify(rows, size)
+        serving.classify(WAITING, 10)  # This untimed pass also warms the JVMs up.
         held_delays = serving.delays()
         held = {size: serving.classify(rows, size) for size, rows in CASES.items()}
         (task,) = (task for task in loads(model).values() if task["component"] == "evaluate")
