@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import psutil
 import pytest
 import redis
 
@@ -66,15 +65,6 @@ def test_submitted_topology(cluster, store):
 
         crashed = wait_until(hub_with_its_error)
         wait_until(lambda: "asked to crash" in Path(crashed["log"]).read_text())
-
-
-def test_local_mode(cluster, store):
-    with cluster.running("probe", "in-local-mode") as sparse:
-        check_round_trip(store, "in-local-mode")
-        family = processes.with_descendants([psutil.Process(sparse.pid)])
-        assert listening_hosts(family) == {"127.0.0.1"}
-        assert running_topologies(cluster.environment, "in-local-mode") == []
-    wait_until(lambda: not any(map(processes.is_alive, family)), timeout=15)
 
 
 def test_submit_needs_a_model(cluster, store):

@@ -2,17 +2,21 @@
 
 import io
 import json
-import os
-import signal
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from kafka_clients import receive, send
 from stormtree import PHTClassifier
+from stormtree.cluster import processes
+from stormtree.storm.nimbus import running_topologies
+from support import wait_until
+
+ONE_TASK = {"STORMTREE_TASKS": "1"}
 
 
 def tasks_of(status, component):
@@ -95,10 +99,14 @@ def test_sparse_run_learns_and_answers_in_local_mode(cluster, new_model, tmp_pat
     output, two = tmp_path / "answers.jsonl", {"STORMTREE_TASKS": "2"}
     model.feed(0, 6_000)
     model.feed(0, 100, "--to", "classify")
-    with cluster.running("pht", "near", env=two):
+    with cluster.running("pht", "near", env=two) as sparse:
         status = model.learned(6_000)
+        family = processes.with_descendants([psutil.Process(sparse.pid)])
+        assert {host for host, _ in processes.listening_addresses(family)} == {"127.0.0.1"}
+        assert running_topologies(cluster.environment, "near") == []
+    wait_until(lambda: not any(map(processes.is_alive, family)), timeout=15)
     assert status["fingerprint"] == model.local_fingerprint(6_000, "--learner", "cvfdt")
-    with cluster.running("classify", "near", "-o", f"stormtree.output={output}", env=two):
+    with cluster.running("classify", "near", "-o", f"stormtree.output={output}", env=ONE_TASK):
         model.wait_for(lambda status: status["classify"]["rows_classified"] == 100)
     answers = {
         line["id"]: line["prediction"] for line in map(json.loads, output.read_text().splitlines())
@@ -107,25 +115,9 @@ def test_sparse_run_learns_and_answers_in_local_mode(cluster, new_model, tmp_pat
     assert list(answers.values()) == local.predict(model.X[:100]).tolist()
 
 
-def test_a_killed_task_and_a_new_submission_lose_and_repeat_nothing(cluster, new_model):
-    model = new_model("night", 300_000, "--set", "windowsize=30000")
-    with cluster.submitted("pht", "night", env={"STORMTREE_TASKS": "2"}):
-        model.feed(0, 50_000)
-        model.learned(50_000)
-        status = model.wait_for(lambda s: all("pid" in task for task in s["tasks"]))
-        model.feed(50_000, 200_000)
-        os.kill(tasks_of(status, "parallel")[0]["pid"], signal.SIGKILL)
-        model.feed(200_000, 250_000)
-        model.wait_for(lambda status: status["rows_learned"] > 200_000)
-    model.feed(250_000, 300_000)
-    with cluster.submitted("pht", "night", env={"STORMTREE_TASKS": "1"}):
-        status = model.learned(300_000)
-    assert status["fingerprint"] == model.local_fingerprint(300_000, "--set", "windowsize=30000")
-
-
 def test_a_file_can_replace_kafka_and_answers_can_go_to_sql(cluster, new_model, tmp_path):
     model, database = new_model("batch", 20_000), tmp_path / "answers.db"
-    variables = {"STORMTREE_FILE": str(model.file), "STORMTREE_TASKS": "1"}
+    variables = {"STORMTREE_FILE": str(model.file)} | ONE_TASK
     output = f"stormtree.output=sqlite:///{database}"
     awkward = "x'); DROP TABLE batch_predictions; --"
     # These wait in Kafka until there is a tree.
@@ -146,7 +138,7 @@ def test_a_file_can_replace_kafka_and_answers_can_go_to_sql(cluster, new_model, 
 
 def test_the_demo_ends_with_accuracy_rules_and_how_to_stop(cluster):
     try:
-        output = cluster.stormtree("demo", "--rows", 60_000).stdout
+        output = cluster.stormtree("demo", "--rows", 60_000, env=ONE_TASK).stdout
     finally:
         for name in ("pht-demo", "classify-demo"):
             cluster.sparse("kill", "-n", name, "--wait", "0", check=False)

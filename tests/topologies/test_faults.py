@@ -3,7 +3,7 @@
 from fault_suite.faults import strike
 from fault_suite.trial import Trial
 
-FAULTS = ["redis loses writes", "kill pht/pht", "damaged checkpoint", "full output"]
+FAULTS = ["redis loses writes", "kill pht/parallel", "damaged checkpoint", "full output"]
 
 
 def test_nothing_is_lost_or_learned_twice(cluster, tmp_path):

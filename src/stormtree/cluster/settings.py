@@ -28,8 +28,8 @@ QUICK_RECOVERY = {
     "storm.zookeeper.session.timeout": 12_000,
     "storm.zookeeper.connection.timeout": 12_000,
     "nimbus.task.timeout.secs": 20,
-    # A worker that takes longer to start is moved, and starts again. Under load it can take 35.
-    "nimbus.task.launch.secs": 50,
+    # A worker that takes longer to start is moved and starts again, which adds to a host's load.
+    "nimbus.task.launch.secs": 100,
     "supervisor.worker.timeout.secs": 20,
     # How long a Nimbus that has just started waits to hear from every supervisor
     "supervisor.worker.heartbeats.max.timeout.secs": 20,
