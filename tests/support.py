@@ -57,5 +57,9 @@ def in_process(*args):
     return result.stdout
 
 
+def in_process_json(*args):
+    return json.loads(in_process(*args, "--json"))
+
+
 def stormtree_json(*args, **options):
     return json.loads(stormtree(*args, "--json", **options).stdout)

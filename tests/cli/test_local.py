@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from stormtree import PHTClassifier, load
-from support import in_process, mixed_table, stormtree, stormtree_json
+from support import in_process, in_process_json, mixed_table, stormtree, stormtree_json
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_the_command_line_and_python_learn_the_same_model(trained):
 def test_evaluate_scores_what_test_then_train_predicts(trained, delay):
     folder, X, y, _ = trained
     predicted = PHTClassifier().test_then_train(X, y, delay=delay).astype(str)
-    scores = json.loads(in_process("evaluate", folder / "rows.csv", "--delay", delay, "--json"))
+    scores = in_process_json("evaluate", folder / "rows.csv", "--delay", delay)
     assert scores["accuracy"] == np.mean(predicted == y)
     assert scores["kappa"] == pytest.approx(cohen_kappa_score(predicted, y))
     assert scores["repeat_last_label"] == np.sum(y[delay + 1 :] == y[: -delay - 1]) / len(y)
@@ -62,7 +62,7 @@ def test_show_has_four_formats(trained):
 
 @pytest.mark.parametrize("name", ["agrawal", "hyperplane", "rbf", "sea"])
 def test_generated_streams_are_seeded_learnable_and_drift(name):
-    rows = stormtree("generate", name, "--rows", 30_000, "--seed", 3).stdout
+    rows = in_process("generate", name, "--rows", 30_000, "--seed", 3)
     assert rows == in_process("generate", name, "--rows", 30_000, "--seed", 3)
     X = pd.read_csv(io.StringIO(rows))
     y = X.pop("class")
@@ -78,8 +78,8 @@ def test_rows_without_a_label_are_counted():
 
 def test_a_formula_in_the_data_stays_text_in_the_output(tmp_path):
     (tmp_path / "a.csv").write_text("id,x,y\n@sum,1,=1+1\n-5,1,=1+1\n")
-    stormtree("train", tmp_path / "a.csv", "--save", tmp_path / "model")
-    output = stormtree("predict", tmp_path / "model", tmp_path / "a.csv").stdout
+    in_process("train", tmp_path / "a.csv", "--save", tmp_path / "model")
+    output = in_process("predict", tmp_path / "model", tmp_path / "a.csv")
     assert output.splitlines()[1:] == ["'@sum,'=1+1,1.0", "-5,'=1+1,1.0"]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from browsing import opened
-from support import in_process, mixed_table, stormtree, stormtree_json
+from support import in_process, in_process_json, mixed_table, stormtree
 
 COLUMN, CLASS = "<img src=x onerror=alert(1)>", "</td><script>alert(2)</script>"
 
@@ -17,13 +17,13 @@ def rows(tmp_path_factory):
     X, y = mixed_table(30_000, drift_at=20_000)
     table = X.rename(columns={"amount": COLUMN}).assign(y=np.where(y == "yes", CLASS, y))
     table.to_csv(path := tmp_path_factory.mktemp("scores") / "<b>rows.csv", index=False)
-    stormtree("train", path, "--save", path.with_name("model"))
+    in_process("train", path, "--save", path.with_name("model"))
     return path
 
 
 def test_the_report_has_the_scores_and_keeps_text_as_text(rows):
     report = rows.with_name("report.html")
-    scores = stormtree_json("evaluate", rows, "--delay", 10, "--report", report)
+    scores = in_process_json("evaluate", rows, "--delay", 10, "--report", report)
     assert 0.8 < scores["classes"][CLASS]["pr_auc"] < 1
     assert sum(sum(line.values()) for line in scores["confusion"].values()) == 30_000 - 11
     with opened(report.as_uri()) as page:
@@ -47,7 +47,7 @@ def test_predict_takes_a_threshold(rows):
 
 def test_a_model_file_has_its_events_and_importances(rows):
     model = rows.with_name("model")
-    (drift,) = stormtree_json("events", model, "--kind", "drift")["events"]
+    (drift,) = in_process_json("events", model, "--kind", "drift")["events"]
     assert 20_000 < drift["row"] <= 22_000
     assert "the window shrank" in in_process("events", model)
     assert COLUMN in stormtree("show", model).stderr

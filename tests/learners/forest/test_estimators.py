@@ -19,7 +19,7 @@ from stormtree.learners.forest.cart import Sample, TreeParams, grow, new_workspa
 from stormtree.learners.forest.learner import Learner
 from stormtree.learners.prequential import Prequential
 from stormtree.trees.binning import SAMPLE
-from support import in_process, mixed_table, stormtree_json
+from support import in_process, in_process_json, mixed_table
 
 
 def friedman(rows, **options):
@@ -191,8 +191,8 @@ def test_the_commands_learn_show_and_predict_a_number(tmp_path):
     local = ForestRegressor(trees=5)
     error = np.abs(np.nan_to_num(local.test_then_train(X, y)) - y).mean()
     options = file, "--learner", "forest", "--set", "trees=5"
-    assert stormtree_json("evaluate", *options)["mae"] == pytest.approx(error, rel=1e-2)
-    assert stormtree_json("train", *options, "--save", saved)["fingerprint"] == local.fingerprint_
+    assert in_process_json("evaluate", *options)["mae"] == pytest.approx(error, rel=1e-2)
+    assert in_process_json("train", *options, "--save", saved)["fingerprint"] == local.fingerprint_
     assert len(json.loads(in_process("show", saved, "--format", "json"))["roots"]) == 5
     first = in_process("predict", saved, file, "--explain").splitlines()[1]
     assert float(first.split(",")[0]) == pytest.approx(local.predict(X[:1])[0], rel=1e-4)

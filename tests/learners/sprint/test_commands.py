@@ -11,7 +11,7 @@ import pytest
 from stormtree import SprintClassifier
 from stormtree.base.errors import StormtreeError
 from stormtree.trees import node_table
-from support import in_process, mixed_table, stormtree, stormtree_json
+from support import in_process, in_process_json, mixed_table
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def file(tmp_path):
 
 def test_the_node_table_reads_back_as_the_same_tree(file, tmp_path):
     model, table = tmp_path / "model", tmp_path / "nodes.csv"
-    stormtree("train", file, "--learner", "sprint", "--set", "prune=false", "--save", model)
+    in_process("train", file, "--learner", "sprint", "--set", "prune=false", "--save", model)
     table.write_text(in_process("show", model, "--format", "nodes"))
     assert {line.split(",")[1] for line in table.read_text().splitlines()[1:]} == {"tleaf", "fleaf"}
     answers = [in_process("predict", tree, file, "--explain") for tree in (model, table)]
@@ -51,7 +51,7 @@ def test_a_damaged_node_table_is_refused(old, new, cause, tmp_path):
 
 @pytest.mark.parametrize("learner", ["sprint", "pht"])
 def test_folds_score_every_row_once(file, learner):
-    scores = stormtree_json("evaluate", file, "--learner", learner, "--folds", 5)
+    scores = in_process_json("evaluate", file, "--learner", learner, "--folds", 5)
     assert (scores["rows"], scores["folds"]) == (3_000, 5)
     assert 0.9 < scores["accuracy"] < 0.98
     assert sum(figures["rows"] for figures in scores["classes"].values()) == 3_000
@@ -62,7 +62,7 @@ def test_folds_never_score_a_row_that_was_learned(tmp_path):
     (path := tmp_path / "noise.csv").write_text(
         "x,y\n" + "".join(f"{x},{'ab'[int(y < 0.5)]}\n" for x, y in rows)
     )
-    scores = stormtree_json("evaluate", path, "--learner", "sprint", "--set", "prune=false")
+    scores = in_process_json("evaluate", path, "--learner", "sprint", "--set", "prune=false")
     assert abs(scores["accuracy"] - 0.5) < 0.05
 
 
