@@ -21,8 +21,7 @@ from stormtree.kafka.sender import Sender
 from stormtree.redis.models import SERVING, StoredModel
 
 WAITING, SAMPLE = 1_000_000, 50_000
-# For each number of rows a message, this many rows are timed.
-CASES = {1_000: 2_000_000, 1: 2_000_000}
+ROWS, ROWS_A_MESSAGE = 2_000_000, (1_000, 1)
 RATE, SECONDS = 20_000, 15
 
 
@@ -120,19 +119,19 @@ def measure(cluster: BenchmarkCluster) -> Iterable[Table]:
         serving.keep(WAITING)
         serving.classify(WAITING, 10)  # This untimed pass also warms the JVMs up.
         held_delays = serving.delays()
-        held = {size: serving.classify(rows, size) for size, rows in CASES.items()}
+        held = {size: serving.classify(ROWS, size) for size in ROWS_A_MESSAGE}
         (task,) = (task for task in loads(model).values() if task["component"] == "evaluate")
         memory = psutil.Process(task["pid"]).memory_info().rss
         stored = model.client.memory_usage(model.key(f"{SERVING}:chunks"), samples=0)
         joining, _ = serving.label(table["class"].to_pylist())
         serving.keep(0)
         plain_delays = serving.delays()
-        plain = {size: serving.classify(rows, size)[0] for size, rows in CASES.items()}
+        plain = {size: serving.classify(ROWS, size)[0] for size in ROWS_A_MESSAGE}
         rollback = serving.roll_back()
 
     columns = {"none kept": COUNT, "a million waiting": COUNT}
     rates = Table("Rows classified a second", {"rows a message": COUNT, **columns, "ratio": RATIO})
-    for size in CASES:
+    for size in ROWS_A_MESSAGE:
         rates.add(size, plain[size], held[size][0], held[size][0] / plain[size])
     delays = Table(f"Milliseconds to an answer, at {RATE:,} messages a second", {"": "", **columns})
     for name, *pair in zip(("median", "99%"), plain_delays, held_delays, strict=True):

@@ -11,12 +11,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stormtree.base.environment import load_environment
-from stormtree.cluster import status
+from stormtree.cluster import processes, status
 from stormtree.cluster.daemons import all_daemons
 from stormtree.cluster.ports import is_listening
 from support import wait_until
 
 ROOT = Path(__file__).parent.parent
+ONE_TASK, TWO_TASKS = {"STORMTREE_TASKS": "1"}, {"STORMTREE_TASKS": "2"}
+
+
+def listening_hosts(family):
+    return {host for host, _ in processes.listening_addresses(family)}
 
 
 def isolate(monkeypatch, data):

@@ -62,7 +62,7 @@ def test_show_has_four_formats(trained):
 
 @pytest.mark.parametrize("name", ["agrawal", "hyperplane", "rbf", "sea"])
 def test_generated_streams_are_seeded_learnable_and_drift(name):
-    rows = in_process("generate", name, "--rows", 30_000, "--seed", 3)
+    rows = stormtree("generate", name, "--rows", 30_000, "--seed", 3).stdout
     assert rows == in_process("generate", name, "--rows", 30_000, "--seed", 3)
     X = pd.read_csv(io.StringIO(rows))
     y = X.pop("class")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from stormtree.cluster import processes
+from isolated_cluster import listening_hosts
 from stormtree.cluster.daemons import all_daemons
 from stormtree.storm.nimbus import running_topologies
 from support import wait_until
@@ -29,10 +29,6 @@ def check_round_trip(store, model):
     assert [value for key, value in found.items() if key.startswith("echo")] == ["True"] * 4
     assert "ndarray" in found["unencodable"]
     assert 0 <= float(found["busy"]) <= 1
-
-
-def listening_hosts(family):
-    return {host for host, _ in processes.listening_addresses(family)}
 
 
 def test_submitted_topology(cluster, store):

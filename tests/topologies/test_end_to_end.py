@@ -10,13 +10,12 @@ import pandas as pd
 import psutil
 import pytest
 
+from isolated_cluster import ONE_TASK, TWO_TASKS, listening_hosts
 from kafka_clients import receive, send
 from stormtree import PHTClassifier
 from stormtree.cluster import processes
 from stormtree.storm.nimbus import running_topologies
 from support import wait_until
-
-ONE_TASK = {"STORMTREE_TASKS": "1"}
 
 
 def tasks_of(status, component):
@@ -96,13 +95,13 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
 
 def test_sparse_run_learns_and_answers_in_local_mode(cluster, new_model, tmp_path):
     model = new_model("near", 6_000, "--learner", "cvfdt", "--format", "csv")
-    output, two = tmp_path / "answers.jsonl", {"STORMTREE_TASKS": "2"}
+    output = tmp_path / "answers.jsonl"
     model.feed(0, 6_000)
     model.feed(0, 100, "--to", "classify")
-    with cluster.running("pht", "near", env=two) as sparse:
+    with cluster.running("pht", "near", env=TWO_TASKS) as sparse:
         status = model.learned(6_000)
         family = processes.with_descendants([psutil.Process(sparse.pid)])
-        assert {host for host, _ in processes.listening_addresses(family)} == {"127.0.0.1"}
+        assert listening_hosts(family) == {"127.0.0.1"}
         assert running_topologies(cluster.environment, "near") == []
     wait_until(lambda: not any(map(processes.is_alive, family)), timeout=15)
     assert status["fingerprint"] == model.local_fingerprint(6_000, "--learner", "cvfdt")

@@ -7,6 +7,7 @@ import pandas as pd
 from kafka import KafkaConsumer, TopicPartition
 
 from browsing import dashboard, metrics_of, opened
+from isolated_cluster import ONE_TASK, TWO_TASKS
 from kafka_clients import receive, send
 from stormtree import PHTClassifier, load
 from support import mixed_table
@@ -14,7 +15,6 @@ from support import mixed_table
 ROUND = 6_000
 X, y = mixed_table(4 * ROUND + 100)
 FLIPPED = np.where(y == "yes", "no", "yes")
-ONE_TASK, TWO_TASKS = {"STORMTREE_TASKS": "1"}, {"STORMTREE_TASKS": "2"}
 
 
 def feed(model, role, table):
