@@ -4,6 +4,7 @@ import json
 import uuid
 
 from stormtree.base.packing import pack, unpack
+from stormtree.data.message_columns import Messages
 from stormtree.jobs.serving.answering import Answering
 from stormtree.jobs.serving.evaluation import Evaluation
 from stormtree.jobs.serving.record import chunks_in, joined_messages
@@ -47,8 +48,8 @@ class Epoch:
 
     def take(self, role, records):
         messages = [json.dumps(record).encode() for record in records]
-        origin = Origin(self.model.topics[role], 0, list(range(len(messages))), len(messages))
-        written, details = self.answering.take(origin, messages)
+        origin = Origin.of_range(self.model.topics[role], 0, len(messages))
+        written, details = self.answering.take(origin, Messages.of(messages))
         self.evaluation.take(unpack(pack(details)))
         return written.answers and list(map(json.loads, written.answers.lines()))
 

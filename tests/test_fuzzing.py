@@ -55,8 +55,8 @@ def outcomes(lines, form, training, together):
     found = {}
     for first in range(0, len(lines), together):
         parsed = parse(lines[first : first + together], SCHEMA, form, training)
-        rows, origin = parsed.rows, Origin("t", 0, list(range(together)), together)
-        assert unpack(pack([parsed.ids, parsed.rejections, rows.categories, rows.classes]))
+        rows, origin = parsed.rows, Origin.of_range("t", 0, together)
+        assert unpack(pack([parsed.rejections, rows.categories, rows.classes]))
         assert len([*origin.rejections(parsed.rejections)]) == len(parsed.rejections)
         for row, (message, line) in enumerate(parsed.places.tolist()):
             cells = rows.values[:, row].tolist()

@@ -7,7 +7,7 @@ from streamparse import Stream
 from stormtree.base.packing import pack, pack_text, unpack
 from stormtree.data.messages import warm_up
 from stormtree.jobs.serving.answering import Answering
-from stormtree.kafka.batches import Origin
+from stormtree.kafka.batches import Batch
 from stormtree.storm.tasks import BATCH, ModelBolt
 
 _REFRESH_SECONDS = 0.5
@@ -25,9 +25,8 @@ class ClassifyBolt(ModelBolt):
 
     def process(self, tup: Any) -> None:
         epoch, serial, payload = tup.values
-        origin, messages = unpack(payload)
         self._refresh()
-        written, outcomes = self._answering.take(Origin(*origin), messages)
+        written, outcomes = self._answering.take(*Batch.from_parts(unpack(payload)))
         self.emit([epoch, serial, pack_text(written)], stream="answers")
         self.emit([epoch, serial, pack(outcomes)], stream="outcomes")
 

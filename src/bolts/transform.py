@@ -3,6 +3,7 @@ from typing import Any
 from stormtree.base.packing import pack, unpack
 from stormtree.data.messages import warm_up
 from stormtree.jobs.training.batches import typed_batch
+from stormtree.kafka.batches import Batch
 from stormtree.storm.tasks import BATCH, ModelBolt
 
 
@@ -16,4 +17,5 @@ class TransformBolt(ModelBolt):
 
     def process(self, tup: Any) -> None:
         epoch, serial, payload = tup.values
-        self.emit([epoch, serial, pack(typed_batch(self.model, *unpack(payload)))])
+        batch = Batch.from_parts(unpack(payload))
+        self.emit([epoch, serial, pack(typed_batch(self.model, *batch))])

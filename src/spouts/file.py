@@ -5,6 +5,7 @@ from typing import Any
 
 from stormtree.data.files import DataFile
 from stormtree.data.matching import require_columns
+from stormtree.data.message_columns import Messages
 from stormtree.jobs.feeding import lines_of
 from stormtree.kafka.batches import Batch, Origin, position_key
 from stormtree.storm.tasks import BatchSpout
@@ -36,5 +37,5 @@ class FileSpout(BatchSpout):
             lines = lines_of(chunk, self.model.schema, self.model.form) if end > first else []
             for start in range(max(first, chunk.start), end, _BATCH_ROWS):
                 stop = min(start + _BATCH_ROWS, end)
-                origin = Origin(self._file.name, 0, list(range(start, stop)), stop)
-                yield Batch(origin, lines[start - chunk.start : stop - chunk.start])
+                messages = Messages.of(lines[start - chunk.start : stop - chunk.start])
+                yield Batch(Origin.of_range(self._file.name, start, stop), messages)

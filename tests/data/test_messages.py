@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 
 import numpy as np
@@ -7,7 +9,9 @@ from hypothesis import strategies as st
 
 from stormtree.data import records
 from stormtree.data.codebook import OTHER, Codebook
+from stormtree.data.message_columns import Messages
 from stormtree.data.messages import parse
+from stormtree.data.rejections import QUOTED_BYTES, quoted
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
 
 SCHEMA = Schema(("x", "card.kind"), (NUMERIC, CATEGORICAL), "y", order=("x", "card.kind", "y"))
@@ -39,7 +43,7 @@ def encoded(batches, form="json"):
         (b'{"x": NaN, "card.kind": "\\ud800", "y": "a"}', "invalid JSON"),
         (b"[]", "expected a JSON object, found a list"),
         (b"null", "expected a JSON object, found null"),
-        (None, "empty message"),
+        (b"\0\0\0\0\x07\n\x02", "no registry is set"),
         (b" \n", "empty message"),
         (b'{"x": "ten", "y": "a"}', "column 'x': 'ten' is not a number"),
         (b'{"x": [1], "y": "a"}', "column 'x': a list is not a number"),
@@ -63,6 +67,38 @@ def test_a_bad_line_among_good_ones_is_named():
     parsed = parse([b"\r\n".join([GOOD, b"", b"{bad", GOOD, b""])], SCHEMA, "json", training=True)
     assert parsed.places.tolist() == [[0, 1], [0, 4]]
     assert [place[:2] for place in parsed.rejections] == [(0, 3)]
+
+
+def test_a_tombstone_is_counted_and_not_rejected():
+    parsed = parse([None, GOOD, None], SCHEMA, "json", training=True)
+    assert (parsed.places.tolist(), parsed.rejections, parsed.tombstones) == ([[1, 1]], [], 2)
+
+
+def test_a_rejection_quotes_its_row_and_its_key():
+    values = [GOOD + b"\n{bad\n" + GOOD, b"\xff", b" ", b"x" * 100_000, b"{}\n{}"]
+    messages = Messages.of(values, [b"k", None, None, None, None])._replace(refused=[(4, "big")])
+    parsed = parse(messages, SCHEMA, "json", training=True)
+    assert [fields for *_, fields in quoted(parsed.rejections, messages, parsed.lines, None)] == [
+        {"row": "{bad", "key": "k"},
+        {"row": "\ufffd", "row_base64": "/w=="},
+        {"row": " "},
+        {"row": "x" * QUOTED_BYTES, "row_truncated": True},
+        {"row": "{}\n{}"},
+    ]
+
+
+@given(st.lists(st.text('ab,"\n\r ', max_size=6), min_size=1, max_size=5))
+def test_a_quoted_csv_cell_may_hold_anything(texts):
+    rows = [(number, f"<{text}>", "yes") for number, text in enumerate(texts)]
+    csv.writer(message := io.StringIO()).writerows(rows)
+    as_json = [json.dumps(dict(zip(SCHEMA.order, row, strict=True))).encode() for row in rows]
+    assert encoded([[message.getvalue().encode()] * 2], "csv") == encoded([as_json * 2])
+
+
+def test_a_stray_quote_in_csv_harms_only_its_line():
+    parsed = parse([b'1,"a,y\n2,b,y\n3,"c\nd",y\n4,"e', b'f",y'], SCHEMA, "csv", training=True)
+    assert parsed.places.tolist() == [[0, 2], [0, 3]]
+    assert [place[:2] for place in parsed.rejections] == [(0, 1), (0, 5), (1, 1)]
 
 
 def test_plain_rows_know_their_message_and_line():

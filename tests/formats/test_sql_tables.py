@@ -8,6 +8,7 @@ import pytest
 
 from formats.samples import Sample, for_each, samples_with
 from stormtree.base.errors import StormtreeError
+from stormtree.data.message_columns import Messages
 from stormtree.jobs.serving.answering import Answering
 from stormtree.jobs.serving.outputs import open_output
 from stormtree.kafka.batches import Origin
@@ -32,8 +33,10 @@ def test_a_table_keeps_its_answers_and_takes_new_ones_with_rules(sample, model, 
     assert len(old) == sample.report["status"]["classify"]["rows_classified"]
     model.client.set(model.key("explain"), "on")
     offset = model.record(SERVING)["offsets"][f"{topic}:0"]
-    origin = Origin(topic, 0, [offset], offset + 1)
-    written, _ = Answering(model).take(origin, ["\n".join(map(json.dumps, probes)).encode()])
+    origin = Origin.of_range(topic, offset, offset + 1)
+    written, _ = Answering(model).take(
+        origin, Messages.of(["\n".join(map(json.dumps, probes)).encode()])
+    )
     for _ in range(2):  # After a restart, the same batch is answered again.
         output = open_output(f"sqlite:///{tmp_path / 'answers.db'}", model, None)
         output.write(origin, written.answers)

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 from stormtree.base.packing import pack, unpack
+from stormtree.data.message_columns import Messages
 from stormtree.jobs.training.batches import typed_batch
 from stormtree.jobs.training.driver import START
 from stormtree.jobs.training.forest import ForestTraining
@@ -26,7 +27,7 @@ def resume_training(model, topic, messages):
     epoch, record, _ = lease.join()
     start = record["offsets"].get(f"{topic}:0", 0)
     end = start + len(messages)
-    batch = typed_batch(model, Origin(topic, 0, list(range(start, end)), end), list(messages))
+    batch = typed_batch(model, Origin.of_range(topic, start, end), Messages.of(messages))
     batches, is_pht = [unpack(pack(batch))], model.settings.family == "pht"
     share = list(range(len(model.schema.features))) if is_pht else 0
     inbox = SimpleNamespace(

@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import orjson
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,8 +10,8 @@ from stormtree.jobs.serving.answers import as_messages
 from stormtree.jobs.serving.predictions import Predictions, write_answers
 from stormtree.kafka.batches import Origin
 
-ORIGIN = Origin("shop.classify", 3, [70, 71, 75], 76)
-IDS = st.none() | st.text() | st.integers(-(2**63), 2**63 - 1)
+ORIGIN = Origin("shop.classify", np.array([1, 3, 1]), np.array([70, 71, 75]), {})
+IDS = st.none() | st.text() | st.integers(-(2**130), 2**130)
 
 
 @given(
@@ -36,7 +35,7 @@ def test_each_line_has_its_row_s_answer(ids, classes, rule, seed):
         for row_id, (message, line), row in zip(ids, places, shares, strict=True)
     ]
     answers = write_answers(ORIGIN, places, ids, predictions, 9)
-    assert answers.lines() == list(map(orjson.dumps, expected))
+    assert list(map(json.loads, answers.lines())) == expected
     sent = dict(as_messages(ORIGIN, answers))
     assert list(sent) == [f"{ORIGIN.name(m)}:1".encode() for m in range((len(ids) + 1) // 2)]
     assert b"".join(value + b"\n" for value in sent.values()) == answers.text

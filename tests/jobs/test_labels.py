@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stormtree.data.cells import category
+from stormtree.data.message_columns import Messages
 from stormtree.data.messages import parse
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
 from stormtree.jobs.serving.labels import (
     MAX_ROW_BYTES,
     joined,
+    label_schema,
     read_labels,
     row_entries,
     rows_to_keep,
@@ -24,16 +26,21 @@ SCHEMA = Schema(("x", "c"), (NUMERIC, CATEGORICAL), "out.y", order=("id", "x", "
 
 def kept_of(messages, form="json"):
     parsed = parse(messages, SCHEMA, form, training=False)
-    return rows_to_keep(messages, parsed, form, np.ones(len(parsed.rows), bool))
+    return rows_to_keep(Messages.of(messages), parsed, np.ones(len(parsed.rows), bool))
+
+
+def labels_of(messages):
+    return read_labels(parse(messages, label_schema(SCHEMA), "json", training=False), SCHEMA)
 
 
 def learned(messages, labels, form="json"):
     kept = kept_of(messages, form)
-    ids, entries, _ = read_labels([json.dumps(label).encode() for label in labels], SCHEMA, form)
+    ids, entries, _ = labels_of([json.dumps(label).encode() for label in labels])
     assert ids == kept.ids
     pairs = zip(row_entries([b"{}"] * len(ids), kept.lines), entries, strict=True)
     sent = numbered([joined(*pair, SCHEMA, form)[2] for pair in pairs], 2, 7, 0)
-    assert take_numbers(sent) == [(0, 7, 0)]
+    sent, numbers = take_numbers(Messages.of(sent))
+    assert numbers == [(0, 7, 0)]
     parsed = parse(sent, SCHEMA, form, training=True)
     assert not parsed.rejections
     rows = parsed.rows
@@ -70,11 +77,28 @@ def test_a_csv_row_gets_its_label_in_the_target_cell():
     ]
 
 
+def test_a_csv_row_and_its_label_may_hold_line_breaks():
+    labels = [{"id": 1, "out.y": "a\n1,2,b,c"}, {"id": 2, "out.y": "z"}]
+    assert learned([b'1,5,,"p\n\nq"\n2,6,,r'], labels, "csv") == [
+        (5, "p\n\nq", "a\n1,2,b,c"),
+        (6, "r", "z"),
+    ]
+
+
+@pytest.mark.parametrize("count", [3, 300])
+@pytest.mark.parametrize("first", [2**64 - 2, -(2**63) - 2, 10**38])
+def test_ids_beyond_64_bits_stay_apart(first, count):
+    lines = [json.dumps({"id": first + n, "x": n, "c": "a"}).encode() for n in range(count)]
+    labels = [{"id": [int, str][n % 2](first + n), "out.y": n % 3} for n in range(count)]
+    assert learned(lines, labels) == [(n, "a", n % 3) for n in range(count)]
+    assert len(set(kept_of(lines).ids)) == count
+
+
 def test_a_bad_label_is_set_aside_with_its_reason():
-    messages = [b'{"id": 1}\n{"out.y": 1}\n[]', b'{"id": 1, "out.y": [1]}', None]
-    messages += [b'{"id": 2, "out.y": "a\\n1,2,b,c"}', b'{"id": 3, "out.y": true}']
-    ids, _, rejections = read_labels(messages, SCHEMA, "csv")
-    causes = ["no label", "no id", "JSON object", "not a single value", "empty", "line break"]
+    messages = [b'{"id": 1}\n{"out.y": 1}\n[]', b'{"id": 1, "out.y": [1]}', b""]
+    messages += [None, b'{"id": 3, "out.y": true}']
+    ids, _, rejections = labels_of(messages)
+    causes = ["no label", "no id", "JSON object", "not a single value", "empty"]
     assert ids == ["3"]
     assert all(cause in why for (*_, why), cause in zip(rejections, causes, strict=True))
 
@@ -87,8 +111,9 @@ def test_a_row_too_large_to_send_on_is_counted():
 def test_joined_rows_go_in_numbered_messages_of_bounded_size():
     lines = [b"%d" % number + b" " * (number % 3_000) for number in range(5_000)]
     messages = numbered(lines, 1_000, 4, 10)
-    assert [number for *_, number in take_numbers(messages)] == [*range(10, 10 + len(messages))]
-    assert b"".join(messages).split(b"\n")[1:] == lines
+    blanked, numbers = take_numbers(Messages.of(messages))
+    assert [number for *_, number in numbers] == [*range(10, 10 + len(messages))]
+    assert list(filter(bytes.strip, blanked.values.data.split(b"\n"))) == lines
     assert max(map(len, messages)) < 210_000
     assert max(message.count(b"\n") for message in messages) == 100
 

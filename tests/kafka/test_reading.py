@@ -27,7 +27,7 @@ class Reading:
 
         def enough():
             batches.extend(self._reader.poll(100))
-            return sum(len(batch.messages) for batch in batches) >= count
+            return sum(batch.messages.size for batch in batches) >= count
 
         wait_until(enough, interval=0)
         return batches
@@ -39,7 +39,7 @@ def read(cluster, topic, offsets, count):
 
 
 def messages_of(batches):
-    return [message for batch in batches for message in batch.messages]
+    return [message for batch in batches for message in batch.messages.values.items()]
 
 
 def test_every_codec_and_partition_is_read_in_bounded_batches(cluster):
@@ -48,17 +48,16 @@ def test_every_codec_and_partition_is_read_in_bounded_batches(cluster):
     for codec in codecs:
         send(cluster, "codecs", [codec.encode() * 100_000] * 5, compression_type=codec)
     batches, _ = read(cluster, "codecs", {}, 20)
-    messages = [message for batch in batches for message in batch.messages]
+    messages = [message for batch in batches for message in batch.messages.values.items()]
     assert sorted(messages) == sorted(codec.encode() * 100_000 for codec in codecs * 5)
-    assert max(sum(map(len, batch.messages)) for batch in batches) < 5 << 20
-    assert all(batch.origin.end == batch.origin.offsets[-1] + 1 for batch in batches)
+    assert max(len(batch.messages.values.data) for batch in batches) < 5 << 20
 
 
 def test_a_message_with_too_many_lines_becomes_its_reason(cluster):
     create_topics(cluster.environment, ["lines"], partitions=1)
     send(cluster, "lines", [b"{}\n" * 300_000, b"{}"])
     (batch,), _ = read(cluster, "lines", {}, 2)
-    assert batch.messages == ["300,001 lines; the limit is 186,413", b"{}"]
+    assert batch.messages.refused == [(0, "300,001 lines; the limit is 186,413")]
 
 
 def test_batches_leave_room_for_the_probabilities_of_many_classes(cluster):
@@ -67,8 +66,8 @@ def test_batches_leave_room_for_the_probabilities_of_many_classes(cluster):
     reading = Reading(cluster, "classes", {})
     reading._reader.classes["classes"] = 1_000
     batches = reading.take(6)
-    assert [len(batch.messages) for batch in batches] == [1] * 6
-    assert batches[-1].messages == ["3,001 lines; the limit is 2,073"]
+    assert [batch.messages.size for batch in batches] == [1] * 6
+    assert batches[-1].messages.refused == [(0, "3,001 lines; the limit is 2,073")]
 
 
 def test_offsets_that_are_gone_are_reported(cluster):
@@ -78,7 +77,7 @@ def test_offsets_that_are_gone_are_reported(cluster):
         admin.delete_records({TopicPartition("gaps", 0): 6})
     for saved, cause in [(2, "expired unread"), (50, "may have been lost")]:
         (batch,), (warning,) = read(cluster, "gaps", {"gaps:0": saved}, 4)
-        assert batch.messages == [b"6", b"7", b"8", b"9"]
+        assert messages_of([batch]) == [b"6", b"7", b"8", b"9"]
         assert cause in warning
 
 

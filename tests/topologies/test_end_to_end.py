@@ -53,7 +53,7 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
             lambda s: assignment(s) == [["amount", "noise", "flag"], ["colour", "extra"], [], []]
         )
 
-        bad = [b"{bad", b"\xff\xfe", b"[]", None, {"amount": "much", "label": "yes"}]
+        bad = [b"{bad", b"\xff\xfe", b"[]", b"", {"amount": "much", "label": "yes"}]
         send(cluster, "shop.train", [*model.records[15_000:15_001], *bad, *model.records[15_001:]])
         model.learned(40_000)
         status = cluster.stormtree_json("status", "shop")

@@ -103,7 +103,7 @@ def _cells(text: np.ndarray, spans: np.ndarray, doubtful: np.ndarray) -> Any:
     tokens = encoded.dictionary.to_pylist()
     indices = np.frombuffer(encoded.indices.buffers()[1] or b"", np.int32, len(encoded))
     try:
-        distinct = orjson.loads(b"[%b]" % b",".join(tokens))
+        distinct = records.loads(b"[%b]" % b",".join(tokens))
     except orjson.JSONDecodeError:
         distinct = list(map(_cell, tokens))
         doubtful |= np.array([cell is _UNREADABLE for cell in distinct])[indices]
@@ -115,6 +115,6 @@ def _cells(text: np.ndarray, spans: np.ndarray, doubtful: np.ndarray) -> Any:
 
 def _cell(token: bytes) -> Any:
     try:
-        return orjson.loads(token)
+        return records.loads(b"[%b]" % token)[0]
     except orjson.JSONDecodeError:
         return _UNREADABLE

@@ -8,6 +8,8 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from . import records
+
 type Piece = bytes | pa.Array  # the same text in every row, or a text for each
 
 
@@ -18,9 +20,12 @@ def numbers(values: np.ndarray) -> pa.Array:
     return _array(text.translate(None, b"[,]"), ends)
 
 
-def cells(values: Iterable[Any], indices: np.ndarray | None = None) -> pa.Array:
+def cells(values: Sequence[Any], indices: np.ndarray | None = None) -> pa.Array:
     """Each value as JSON or, with `indices`, the values at those."""
-    return texts(list(map(orjson.dumps, values)), indices)
+    try:
+        return texts(list(map(orjson.dumps, values)), indices)
+    except orjson.JSONEncodeError:
+        return texts(list(map(records.dumps, values)), indices)
 
 
 def texts(items: Sequence[bytes], indices: np.ndarray | None = None) -> pa.Array:

@@ -1,10 +1,9 @@
 """Kafka messages as typed rows. What cannot be read is set aside with its place and a reason."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from . import records
 from .cells import MAX_TEXT, brief
 from .columns import Problems, cells, typed_rows
 from .json_layouts import layout_of, read_layout
-from .json_tokens import NEWLINE, find_lines
+from .lines import Lines, split
+from .message_columns import Messages, slices
 from .records import BadRecord
 from .rows import Rows, interleave
 from .schema import Schema
@@ -25,6 +25,7 @@ Rejection = tuple[int, int, str]
 # With fewer lines of one layout, it is faster to read them one by one.
 _MIN_LINES = 100
 _LAYOUTS_TRIED = 6
+_NO_REGISTRY = "it starts like a message in a Schema Registry's framing, but no registry is set"
 
 
 @dataclass
@@ -34,50 +35,86 @@ class Parsed:
     ids: list[Any]
     rejections: list[Rejection]
     unknown_fields: int
+    tombstones: int
+    spans: np.ndarray  # (rows, 2): where each row is in the buffer of the messages' values
+    lines: Lines  # the rejected ones too
 
 
-class _Part(NamedTuple):
-    lines: np.ndarray
-    table: dict[str, Any]
+class Part(NamedTuple):
+    """Some lines, read into columns of any type that `typed_rows` takes."""
+
+    lines: np.ndarray  # their ascending indices among the spans that were to be read
+    table: dict[str, Any]  # the columns that the schema uses, and its id
     unknown_fields: int
 
 
+class Decoder(Protocol):
+    """Reads messages in a Schema Registry's framing. Each holds one row."""
+
+    def read(self, text: bytes, spans: np.ndarray, schema: Schema) -> tuple[list[Part], Problems]:
+        """Each span of the text is a whole message. It is in one of the parts, or has a problem."""
+
+    def as_json(self, message: bytes) -> bytes:
+        """A key or a value as a line of JSON that means the same row. Raises BadRecord."""
+
+
 def parse(
-    messages: Sequence[Any], schema: Schema, form: str, training: bool, need_label: bool = True
+    messages: Messages | Sequence[bytes | None],
+    schema: Schema,
+    form: str,
+    training: bool,
+    need_label: bool = True,
+    decoder: Decoder | None = None,
 ) -> Parsed:
-    """A message is bytes, None, or a string that says why it could not be fetched."""
-    text, spans, places = _split(messages, form)
+    messages = messages if isinstance(messages, Messages) else Messages.of(messages)
+    found = split(messages, form, len(schema.order))
+    text, places = messages.values.data, found.places
     problems: Problems = {}
-    parts = list(_read(text, spans, schema, form, problems))
+    parts = list(_read(text, found, schema, form, decoder, problems))
     typed, ids = [], []
     for lines, table, _ in parts:
-        rows, found = typed_rows(schema, table, len(lines))
+        rows, bad = typed_rows(schema, table, len(lines))
         own_ids = [] if training else cells(table.get(schema.id, [None] * len(lines)))
-        found = _unusable(schema, rows, own_ids, training and need_label) | found
-        problems |= {lines[row]: reason for row, reason in found.items()}
+        bad = _unusable(schema, rows, own_ids, training and need_label) | bad
+        problems |= {lines[row]: reason for row, reason in bad.items()}
         typed.append(rows)
         ids += own_ids
     lines = np.concatenate([part.lines for part in parts])
     order = np.argsort(lines, kind="stable")
     order = order[~np.isin(lines[order], list(problems))] if problems else order
     rejections = [(int(places[at, 0]), int(places[at, 1]), why) for at, why in problems.items()]
-    silent = np.ones(len(messages), bool)
+    silent, refused = ~messages.tombstones, dict(messages.refused)
+    tombstones = messages.size - int(np.count_nonzero(silent))
     silent[places[:, 0]] = False
     for index in np.flatnonzero(silent).tolist():
-        reason = messages[index] if type(messages[index]) is str else "empty message"
-        rejections.append((index, 1, reason))
+        rejections.append((index, 1, refused.get(index, "empty message")))
+    if ids and (problems or len(parts) > 1):
+        ids = [ids[row] for row in order.tolist()]
     return Parsed(
         interleave(typed, order, schema.categorical),
         places.take(lines[order], axis=0),
-        [ids[row] for row in order.tolist()] if ids else [],
+        ids,
         sorted(rejections),
         sum(part.unknown_fields for part in parts),
+        tombstones,
+        found.spans.take(lines[order], axis=0),
+        found,
     )
 
 
 def warm_up() -> None:
     with folders.compiling("messages"):
         parse([b'{"y": 1}\n' * _MIN_LINES], Schema((), (), "y"), "json", training=True)
+
+
+def part_of(lines: np.ndarray, found: Sequence[records.Record], schema: Schema) -> Part:
+    """The part that has a flat record for each of the lines."""
+    unknown = set().union(*found) - schema.known
+    return Part(
+        lines,
+        records.to_columns(found, schema.used | {schema.id}),
+        sum(map(len, map(unknown.intersection, found))) if unknown else 0,
+    )
 
 
 def _unusable(schema: Schema, rows: Rows, ids: list[Any], need_label: bool) -> Problems:
@@ -93,29 +130,24 @@ def _unusable(schema: Schema, rows: Rows, ids: list[Any], need_label: bool) -> P
     }
 
 
-def _split(messages: Sequence[Any], form: str) -> tuple[bytes, np.ndarray, np.ndarray]:
-    """All the text and, for each line that is not blank, its span and its message and number."""
-    texts = [message if type(message) is bytes else b"" for message in messages]
-    text = b"\n".join([*texts, b""])
-    letters, ends = np.frombuffer(text, np.uint8), np.cumsum(np.fromiter(map(len, texts), int) + 1)
-    spans, places = find_lines(letters, np.flatnonzero(letters == NEWLINE), ends)
-    if form != "json":
-        return text, spans, places
-    keep = np.ones(len(spans), bool)
-    for line in np.flatnonzero((letters[spans[:, 1] - 1] != ord("}")) & (places[:, 1] == 1)):
-        index = places[line, 0]
-        with suppress(BadRecord):  # It may be one object, printed over several lines.
-            records.from_json(texts[index])
-            last = np.searchsorted(places[:, 0], index, side="right") - 1
-            spans[line, 1], keep[line + 1 : last + 1] = spans[last, 1], False
-    return (text, spans, places) if keep.all() else (text, spans[keep], places[keep])
-
-
 def _read(
-    text: bytes, spans: np.ndarray, schema: Schema, form: str, problems: Problems
-) -> Iterator[_Part]:
+    text: bytes,
+    lines: Lines,
+    schema: Schema,
+    form: str,
+    decoder: Decoder | None,
+    problems: Problems,
+) -> Iterator[Part]:
     """Yield the lines that are rows, in at least one part, and add the others to `problems`."""
-    rest, letters = np.arange(len(spans)), np.frombuffer(text, np.uint8)
+    spans, letters, parts = lines.spans, np.frombuffer(text, np.uint8), list[Part]()
+    rest, framed = np.flatnonzero(~lines.framed), np.flatnonzero(lines.framed)
+    if decoder is None:
+        problems |= dict.fromkeys(framed.tolist(), _NO_REGISTRY)
+    elif len(framed):
+        parts, bad = decoder.read(text, spans.take(framed, axis=0), schema)
+        problems |= {int(framed[at]): reason for at, reason in bad.items()}
+        yield from (part._replace(lines=framed[part.lines]) for part in parts)
+    is_empty = not len(rest) and not parts
     for attempt in range(_LAYOUTS_TRIED if form == "json" else 0):
         if len(rest) < _MIN_LINES:
             break
@@ -124,16 +156,15 @@ def _read(
             continue
         alike, table = read_layout(letters, spans.take(rest, axis=0), layout, schema, _MIN_LINES)
         if count := int(alike.sum()):
-            yield _Part(rest[alike], table, count * len(layout.tokens.keys() - schema.known))
+            yield Part(rest[alike], table, count * len(layout.tokens.keys() - schema.known))
             rest = rest[~alike]
-    if len(rest) or not len(spans):
-        lines = (text[start:stop] for start, stop in spans[rest].tolist())
-        yield _read_by_line(rest, lines, schema, form, problems)
+    if len(rest) or is_empty:
+        yield _read_by_line(rest, slices(text, spans[rest]), schema, form, problems)
 
 
 def _read_by_line(
-    numbers: np.ndarray, lines: Iterator[bytes], schema: Schema, form: str, problems: Problems
-) -> _Part:
+    numbers: np.ndarray, lines: Iterable[bytes], schema: Schema, form: str, problems: Problems
+) -> Part:
     read_line = partial(records.from_json, whole=schema.used)
     if form == "csv":
         read_line = partial(records.from_csv, names=schema.order)
@@ -143,9 +174,4 @@ def _read_by_line(
             found.append(read_line(line))
         except BadRecord as error:
             problems[number] = str(error)
-    unknown = set().union(*found) - schema.known
-    return _Part(
-        numbers[~np.isin(numbers, list(problems))],
-        records.to_columns(found, schema.used | {schema.id}),
-        sum(map(len, map(unknown.intersection, found))) if unknown else 0,
-    )
+    return part_of(numbers[~np.isin(numbers, list(problems))], found, schema)

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import json
+import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
@@ -14,6 +15,10 @@ from .cells import brief
 
 MAX_NESTING = 32
 
+# orjson reads an integer of over 64 bits as a float, which would make distinct ids equal.
+_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_RUN, _LONG_INTEGER = b"0" * 19, re.compile(rb"[\[:,\s]-?\d{19,}+(?![.eE])")
+
 Record = dict[str, Any]
 
 
@@ -21,10 +26,27 @@ class BadRecord(ValueError):
     """A line that cannot be read."""
 
 
+def loads(text: bytes) -> Any:
+    """Like `orjson.loads`, but exact for the integers of any size in an object or a list."""
+    value = orjson.loads(text)
+    if _LONG_RUN in text.translate(_DIGITS) and _LONG_INTEGER.search(text):
+        with suppress(RecursionError):
+            return json.loads(text)
+    return value
+
+
+def dumps(value: Any) -> bytes:
+    """Like `orjson.dumps`, but also for integers of any size."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
 def from_json(line: bytes, whole: Collection[str] = ()) -> Record:
     """Nested objects become dotted names, except those named in `whole`."""
     try:
-        record = orjson.loads(line)
+        record = loads(line)
     except orjson.JSONDecodeError as error:
         record = _from_lenient_json(line, error)
     if type(record) is not dict:
@@ -38,7 +60,7 @@ def _from_lenient_json(line: bytes, error: orjson.JSONDecodeError) -> Any:
     if b"NaN" in line or b"Infinity" in line or line.startswith(codecs.BOM_UTF8):
         with suppress(ValueError, TypeError, RecursionError):
             record = json.loads(line)
-            orjson.dumps(record)  # refuses text that is not valid Unicode
+            dumps(record)  # refuses text that is not valid Unicode
             return record
     raise BadRecord(f"invalid JSON: {error.msg} (at character {error.pos + 1})")
 

@@ -1,15 +1,14 @@
 """A file's rows as messages."""
 
 import csv
-import io
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from stormtree.base.errors import StormtreeError
 from stormtree.data import columns, json_text
 from stormtree.data.files import Chunk, DataFile
 from stormtree.data.schema import Schema
@@ -75,8 +74,8 @@ def _as_json(column: Any) -> Any:
 
 
 def _csv_lines(table: list[Any]) -> list[bytes]:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(zip(*map(columns.cells, table), strict=True))
-    if len(lines := text.getvalue().encode().splitlines()) > len(table[0]):
-        raise StormtreeError("a cell has a line break, which a CSV message cannot carry; use JSON")
-    return lines
+    lines: list[str] = []
+    # The writer quotes any cell that holds a letter of its line ending.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    writer.writerows(zip(*map(columns.cells, table), strict=True))
+    return [line[:-2].encode() for line in lines]

@@ -17,7 +17,13 @@ from stormtree.redis.models import SERVING, TRAINING, StoredModel
 from stormtree.redis.tuning import Tuning, created_tuning, read_serving_tuning, read_tuning
 from stormtree.redis.versions import pinned
 
-_SERVING_TOTALS = ("rows_classified", "rows_rejected", "unknown_fields", "rows_scored")
+_SERVING_TOTALS = (
+    "rows_classified",
+    "rows_rejected",
+    "unknown_fields",
+    "rows_scored",
+    "tombstones",
+)
 
 
 def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) -> dict[str, Any]:
@@ -51,6 +57,7 @@ def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) 
         "rows_rejected": training.get("rows_rejected", 0),
         "rows_without_label": training.get("rows_without_label", 0),
         "unknown_fields": training.get("unknown_fields", 0),
+        "tombstones": training.get("tombstones", 0),
         "version": (version := training["version"] if training.get("snapshots") else 0),
         "serving_version": pin["version"] if pin else version,
         "pinned": pin is not None,
@@ -68,6 +75,7 @@ def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) 
             **dict.fromkeys([*COUNTS, "waiting_bytes"], 0),
             **serving.get("labels", {}),
             **{name: totals[name] for name in ("labels_rejected", "rows_too_large")},
+            "tombstones": totals["label_tombstones"],
             "lag": lags.get("labels"),
         },
         "settings": settings,

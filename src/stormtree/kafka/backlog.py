@@ -6,9 +6,10 @@ from contextlib import closing
 from kafka import TopicPartition
 
 from stormtree.base.environment import Environment
+from stormtree.data.message_columns import Messages
 
 from . import clients
-from .batches import Batch
+from .batches import Batch, Origin, position_key
 from .reading import TopicReader
 
 # An end names a topic, one of its partitions, and the offset at which to stop.
@@ -33,9 +34,14 @@ def read_backlog(
             reader.seek({})
             while reader.position() < end:
                 for origin, messages in reader.poll(wait_ms=20):
-                    if offsets := [offset for offset in origin.offsets if offset < end]:
-                        origin = origin._replace(offsets=offsets, end=min(origin.end, end))
-                        yield Batch(origin, messages[: len(offsets)]), (done + origin.end) / whole
+                    if count := int(origin.offsets.searchsorted(end)):
+                        key = position_key(topic, partition)
+                        stop = min(origin.position[key], end)
+                        places = origin.partitions[:count], origin.offsets[:count]
+                        origin = Origin(topic, *places, origin.position | {key: stop})
+                        refused = [pair for pair in messages.refused if pair[0] < count]
+                        first = Messages.of(messages.values.items(slice(count)))
+                        yield Batch(origin, first._replace(refused=refused)), (done + stop) / whole
                 yield None
         done += end
 

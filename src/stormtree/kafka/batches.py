@@ -1,9 +1,12 @@
-"""What a spout emits: consecutive messages of one partition, and where they came from."""
+"""What a spout emits: some messages of one topic, and where they came from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
+
+from stormtree.data.message_columns import Messages
 
 
 def position_key(topic: str, partition: int) -> str:
@@ -12,36 +15,40 @@ def position_key(topic: str, partition: int) -> str:
 
 
 def log_key(topic: str, partition: int) -> str:
-    """The key of the `Origin.log` to which that offset belongs."""
+    """Kafka can reuse an offset, so the topic's id and a leader epoch are kept under this key."""
     return f"{topic}:{partition}:log"
 
 
 class Origin(NamedTuple):
-    """Where the messages of a batch stand in their partition."""
+    """Where the messages of a batch stand in their topic."""
 
     topic: str  # or the name of a file
-    partition: int
-    offsets: list[int]  # of each message
-    end: int  # the offset to resume from, once the batch is committed
-    # Kafka can reuse an offset, so the topic's id and the last message's leader epoch go with it.
-    log: tuple[str, int] | None = None
+    partitions: np.ndarray  # of each message
+    offsets: np.ndarray
+    position: dict[str, Any]  # what a job's offsets gain, once the batch is committed
 
-    @property
-    def position(self) -> dict[str, Any]:
-        part = self.topic, self.partition
-        return {position_key(*part): self.end} | ({log_key(*part): self.log} if self.log else {})
+    @classmethod
+    def of_range(cls, topic: str, start: int, stop: int) -> Origin:
+        """Consecutive messages of a source that has one partition."""
+        partitions = np.zeros(stop - start, np.int32)
+        return cls(topic, partitions, np.arange(start, stop), {position_key(topic, 0): stop})
 
     def name(self, message: int) -> str:
-        return f"{self.topic}:{self.partition}:{self.offsets[message]}"
+        return f"{self.topic}:{self.partitions[message]}:{self.offsets[message]}"
 
     def rejections(self, rejections: Iterable[Any]) -> Iterator[tuple[bytes, bytes]]:
         """Keys and values for the rejected topic. One that is sent again has the same key."""
-        partition = {"topic": self.topic, "partition": self.partition}
-        for message, line, reason in rejections:
-            value = partition | {"offset": self.offsets[message], "line": line, "reason": reason}
+        for message, line, reason, *quoted in rejections:
+            partition, offset = int(self.partitions[message]), int(self.offsets[message])
+            value = {"topic": self.topic, "partition": partition, "offset": offset}
+            value |= {"line": line, "reason": reason} | dict(*quoted)
             yield f"{self.name(message)}:{line}".encode(), orjson.dumps(value)
 
 
 class Batch(NamedTuple):
     origin: Origin
-    messages: list[Any]
+    messages: Messages
+
+    @classmethod
+    def from_parts(cls, parts: Sequence[Any]) -> Batch:
+        return cls(Origin(*parts[0]), Messages.from_parts(parts[1]))

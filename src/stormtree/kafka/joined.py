@@ -5,7 +5,10 @@ Its first line is {"stormtree.joined":[SERIES,NUMBER]}, and a series is one epoc
 
 import re
 from collections.abc import Sequence
-from typing import Any
+
+import numpy as np
+
+from stormtree.data.message_columns import Messages
 
 from .grouping import group_lines
 
@@ -24,14 +27,20 @@ def numbered(lines: Sequence[bytes], features: int, series: int, first: int) -> 
     ]
 
 
-def take_numbers(messages: list[Any]) -> list[tuple[int, int, int]]:
-    """Blank the numbered messages' first lines. Returns each one's index, series and number."""
-    found = []
-    for index, message in enumerate(messages):
-        if type(message) is bytes and (line := _FIRST_LINE.match(message)):
+def take_numbers(messages: Messages) -> tuple[Messages, list[tuple[int, int, int]]]:
+    """Blank the numbered messages' first lines. Also gives each one's index, series and number."""
+    text, spans = messages.values.data, messages.values.spans()
+    letters = np.frombuffer(text, np.uint8)
+    marked = np.flatnonzero(letters[spans[:, 0]] == _MARK[0])
+    for place in (len(_MARK) - 1, 11, 2):  # A few letters rule out nearly all other messages.
+        marked = marked[letters.take(spans[marked, 0] + place, mode="clip") == _MARK[place]]
+    found, blanked = [], bytearray(text if len(marked) else b"")
+    for index in marked.tolist():
+        if line := _FIRST_LINE.match(text, *spans[index].tolist()):
             found.append((index, int(line[1]), int(line[2])))
-            messages[index] = message[line.end() - 1 :]
-    return found
+            blanked[line.start() : line.end() - 1] = b" " * (len(line[0]) - 1)
+    values = messages.values._replace(data=bytes(blanked)) if found else messages.values
+    return messages._replace(values=values), found
 
 
 def is_new(seen: Seen, series: int, number: int) -> bool:

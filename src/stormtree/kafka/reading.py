@@ -10,6 +10,7 @@ from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from stormtree.base.environment import MAX_MESSAGE_BYTES, Environment
 from stormtree.base.errors import StormtreeError
+from stormtree.data.message_columns import Messages
 
 from . import clients, internals
 from .batches import Batch, Origin, log_key, position_key
@@ -95,7 +96,7 @@ class TopicReader:
         for part in partitions:
             offset, leader_epoch = self._start_of(part, first[part], last[part])
             log = internals.topic_id(self._consumer, part.topic), leader_epoch
-            self._offsets |= Origin(part.topic, part.partition, [], offset, log).position
+            self._offsets |= {position_key(*part): offset, log_key(*part): log}
             internals.seek_checked(self._consumer, part, offset, leader_epoch)
 
     def _start_of(self, part: TopicPartition, first: int, last: int) -> tuple[int, int]:
@@ -132,7 +133,7 @@ class TopicReader:
                 f"Reading goes on from {offset}."
             )
             log = self._offsets[log_key(*part)][0], _UNKNOWN
-            self._offsets |= Origin(part.topic, part.partition, [], offset, log).position
+            self._offsets |= {position_key(*part): offset, log_key(*part): log}
         self._assign()
 
 
@@ -143,9 +144,13 @@ def _batches(
 
     def batch(start: int, stop: int, end: int) -> Batch:
         log = topic_id, records[stop - 1].leader_epoch
-        return Batch(
-            Origin(part.topic, part.partition, offsets[start:stop], end, log), messages[start:stop]
-        )
+        position = {position_key(*part): end, log_key(*part): log}
+        partitions = np.full(stop - start, part.partition, np.int32)
+        own = messages[start:stop]
+        columns = Messages.of([b"" if type(value) is str else value for value in own])
+        refused = [(index, value) for index, value in enumerate(own) if type(value) is str]
+        origin = Origin(part.topic, partitions, np.array(offsets[start:stop]), position)
+        return Batch(origin, columns._replace(refused=refused))
 
     offsets, messages = [record.offset for record in records], [record.value for record in records]
     start = size = 0

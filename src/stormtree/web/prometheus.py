@@ -14,7 +14,7 @@ Sample = tuple[str, dict[str, Any], Any]
 
 _TASK_LABELS = ("topology", "component", "task", "supervisor")
 _COUNTER = re.compile(
-    r"drifts|swaps|unknown_fields|rows_without_label|rows_too_large"
+    r"drifts|swaps|unknown_fields|rows_without_label|rows_too_large|tombstones"
     r"|(rows|labels)_(learned|classified|rejected|scored|joined|expired|repeated)"
 )
 

@@ -1,13 +1,16 @@
 """Answers batches of rows with the snapshot that is served, and reads batches of late labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from stormtree.base.errors import StormtreeError
+from stormtree.data.message_columns import Messages
 from stormtree.data.messages import parse
+from stormtree.data.rejections import quoted
 from stormtree.data.rows import Rows
+from stormtree.jobs.codecs import decoder_of
 from stormtree.kafka.batches import Origin, position_key
 from stormtree.redis.models import SERVING, TRAINING, StoredModel
 from stormtree.redis.tuning import class_weights_of, read_serving_tuning, values_of
@@ -17,7 +20,7 @@ from stormtree.trees.predictor import Predictor
 from stormtree.trees.scores import MOST_RANKED_CLASSES
 
 from .answers import Written
-from .labels import read_labels, row_entries, rows_to_keep
+from .labels import label_schema, read_labels, row_entries, rows_to_keep
 from .predictions import Predictions, write_answers
 from .thresholds import choose, positive_class
 
@@ -53,34 +56,52 @@ class Answering:
                 details["problem"] = f"The threshold is not in force: {error}."
         self._positive, self.details = positive, details
 
-    def take(self, origin: Origin, messages: Sequence[Any]) -> tuple[Written, dict[str, Any]]:
+    def take(self, origin: Origin, messages: Messages) -> tuple[Written, dict[str, Any]]:
         """Take a batch of rows or of labels. Returns what to write, and what `Evaluation` needs."""
-        model = self._model
+        model, decoder = self._model, decoder_of(self._model)
         if origin.topic != model.topics["classify"]:
-            ids, entries, rejections = read_labels(messages, model.schema, model.form)
-            details = {"origin": origin, "rejected": len(rejections), "labels": (ids, entries)}
-            return Written(origin, None, rejections), details
-        parsed = parse(messages, model.schema, model.form, training=False)
+            return self._take_labels(origin, messages)
+        parsed = parse(messages, model.schema, model.form, training=False, decoder=decoder)
         labelled = unseen = parsed.rows.labelled
-        if first_unseen := self._learned_to.get(position_key(origin.topic, origin.partition)):
-            unseen = labelled & (np.array(origin.offsets)[parsed.places[:, 0]] >= first_unseen)
+        if labelled.any():
+            unseen = labelled & self._is_unlearned(origin)[parsed.places[:, 0]]
         predictions, scored = self._answer(parsed.rows, unseen)
         # A topic that feeds training too has already taught the rows that carry a label.
         wanted = ~labelled | (origin.topic != model.topics["train"])
-        kept = rows_to_keep(messages, parsed, model.form, wanted & (self._settings.labelwait > 0))
+        kept = rows_to_keep(messages, parsed, wanted & (self._settings.labelwait > 0))
         answers = write_answers(origin, parsed.places, parsed.ids, predictions, self.version)
         lines = answers.lines() if kept.rows else []
         to_score = (~labelled & (self.version > 0)).tolist()
         served = [lines[row] if to_score[row] else b"" for row in kept.rows]
-        return Written(origin, answers, parsed.rejections), {
+        rejections = quoted(parsed.rejections, messages, parsed.lines, decoder)
+        return Written(origin, answers, rejections), {
             "origin": origin,
             "answered": len(parsed.rows),
             "rejected": len(parsed.rejections),
             "unknown_fields": parsed.unknown_fields,
+            "tombstones": parsed.tombstones,
             "too_large": kept.too_large,
             "scored": scored,
             "rows": (kept.ids, row_entries(served, kept.lines)),
         }
+
+    def _take_labels(self, origin: Origin, messages: Messages) -> tuple[Written, dict[str, Any]]:
+        """Labels are JSON, whatever the form of the rows."""
+        schema, decoder = self._model.schema, decoder_of(self._model)
+        parsed = parse(messages, label_schema(schema), "json", training=False, decoder=decoder)
+        ids, entries, rejections = read_labels(parsed, schema)
+        return Written(origin, None, quoted(rejections, messages, parsed.lines, decoder)), {
+            "origin": origin,
+            "rejected": len(rejections),
+            "tombstones": parsed.tombstones,
+            "labels": (ids, entries),
+        }
+
+    def _is_unlearned(self, origin: Origin) -> np.ndarray:
+        """For each message, whether it lies past all that the snapshot has learned."""
+        keys = (position_key(origin.topic, n) for n in range(origin.partitions.max() + 1))
+        learned_to = np.array([self._learned_to.get(key, 0) for key in keys])
+        return origin.offsets >= learned_to[origin.partitions]
 
     def _answer(self, rows: Rows, scored: np.ndarray) -> tuple[Predictions, Any]:
         """What to answer, and the arguments of `Scoreboard.add` if any row is `scored`."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stormtree.jobs.codecs import Encoder
 from stormtree.kafka.batches import Origin
 
 # This is under the size that a broker takes by default.
@@ -29,9 +30,15 @@ class Written(NamedTuple):
     rejections: list[Any]
 
 
-def as_messages(origin: Origin, answers: Answers) -> Iterator[tuple[bytes, bytes]]:
+def as_messages(
+    origin: Origin, answers: Answers, encode: Encoder | None = None
+) -> Iterator[tuple[bytes, bytes]]:
     """Keys and values: one message for each that came in, or several if it would be too large."""
     places, text, ends = answers
+    if encode:
+        keys = (f"{origin.name(message)}:{line}".encode() for message, line in places.tolist())
+        yield from zip(keys, encode(answers.lines()), strict=True)
+        return
     starts = np.append(0, ends)
     is_first = np.diff(places[:, 0], prepend=-1) != 0
     # Sizes count from the start of each message, so that a replay in other batches has equal keys.

@@ -11,6 +11,7 @@ from collections import Counter
 from itertools import compress, count
 from typing import Any
 
+from stormtree.jobs.codecs import decoder_of
 from stormtree.kafka.batches import Origin
 from stormtree.kafka.joined import numbered
 from stormtree.redis.chunks import Chunks
@@ -48,12 +49,14 @@ class Evaluation:
         self._changed = True
         if "labels" in batch:
             self._totals["labels_rejected"] += batch["rejected"]
+            self._totals["label_tombstones"] += batch["tombstones"]
             self._join(*batch["labels"])
             return
         self._totals.update(
             rows_classified=batch["answered"],
             rows_rejected=batch["rejected"],
             unknown_fields=batch["unknown_fields"],
+            tombstones=batch["tombstones"],
             rows_too_large=batch["too_large"],
         )
         if scored := batch.get("scored"):
@@ -79,9 +82,10 @@ class Evaluation:
         return self._record
 
     def _join(self, ids: list[str], entries: list[bytes]) -> None:
-        schema, form = self._model.schema, self._model.form
+        schema, form, decoder = self._model.schema, self._model.form, decoder_of(self._model)
         if pairs := self._waiting.add(ids, entries, time.time()):
-            answers, labels, lines = zip(*(joined(*p, schema, form) for p in pairs), strict=True)
+            made = (joined(*pair, schema, form, decoder) for pair in pairs)
+            answers, labels, lines = zip(*made, strict=True)
             self._joined += lines
             if served := list(filter(None, answers)):
                 self._scoreboard.add_answers(served, list(compress(labels, answers)))

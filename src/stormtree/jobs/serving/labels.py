@@ -10,7 +10,9 @@ import numpy as np
 import orjson
 
 from stormtree.data.cells import BadCell, are_categories, category
-from stormtree.data.messages import Parsed, Rejection, parse
+from stormtree.data.lines import MAGIC_BYTE
+from stormtree.data.message_columns import Messages, slices
+from stormtree.data.messages import Decoder, Parsed, Rejection
 from stormtree.data.schema import Schema
 
 from .waiting import LABEL
@@ -28,14 +30,14 @@ class Kept(NamedTuple):
     too_large: int
 
 
-def rows_to_keep(messages: Sequence[Any], parsed: Parsed, form: str, wanted: np.ndarray) -> Kept:
+def rows_to_keep(messages: Messages, parsed: Parsed, wanted: np.ndarray) -> Kept:
     """Select the `wanted` rows that have an id, as they were sent."""
     has_any = wanted.any() and parsed.ids.count(None) < len(parsed.ids)
     keys = _keys(parsed.ids) if has_any else []
     rows = [row for row in np.flatnonzero(wanted & has_any).tolist() if keys[row] is not None]
     if not rows:
         return Kept([], [], [], 0)
-    lines = _lines(messages, parsed.places[rows], form)
+    lines = list(slices(messages.values.data, parsed.spans[rows]))
     too_large = 0
     if max(map(len, lines), default=0) > MAX_ROW_BYTES:
         fitting = [place for place, line in enumerate(lines) if len(line) <= MAX_ROW_BYTES]
@@ -49,11 +51,8 @@ def row_entries(answers: Sequence[bytes], lines: Sequence[bytes]) -> list[bytes]
     return list(map(b"\n".join, zip(answers, lines, strict=True)))
 
 
-def read_labels(
-    messages: Sequence[Any], schema: Schema, form: str
-) -> tuple[list[str], list[bytes], list[Rejection]]:
-    """The ids and entries of a batch of labels, which are JSON whatever the `form` of the rows."""
-    parsed = parse(messages, label_schema(schema), "json", training=False)
+def read_labels(parsed: Parsed, schema: Schema) -> tuple[list[str], list[bytes], list[Rejection]]:
+    """The ids and entries of a batch that was parsed with the `label_schema`."""
     rows, ids, entries, rejections = parsed.rows, [], [], parsed.rejections
     found = zip(_keys(parsed.ids), rows.labels.tolist(), rows.labelled.tolist(), strict=True)
     for row, (key, code, labelled) in enumerate(found):
@@ -62,8 +61,6 @@ def read_labels(
             reason = f"no id: {schema.id!r} is missing"
         elif not labelled:
             reason = f"no label: {schema.target!r} is missing"
-        elif form == "csv" and "\n" in str(label):
-            reason = "the label has a line break, which a CSV row cannot carry"
         else:
             ids.append(key)
             entries.append(LABEL + orjson.dumps(label))
@@ -73,12 +70,18 @@ def read_labels(
     return ids, entries, sorted(rejections)
 
 
-def joined(row: bytes, label: bytes, schema: Schema, form: str) -> tuple[bytes, bytes, bytes]:
+def joined(
+    row: bytes, label: bytes, schema: Schema, form: str, decoder: Decoder | None = None
+) -> tuple[bytes, bytes, bytes]:
     """Join two entries. Returns the answer that was served, the label, and the row to learn."""
     answer, _, line = row.partition(b"\n")
     label = label[len(LABEL) :]
-    if form == "json":  # Of two fields with one name, the later counts.
-        return answer, label, b"%s,%s:%s}" % (line.rstrip()[:-1], _quoted(schema.target), label)
+    if form == "json":
+        line = decoder.as_json(line) if decoder and line[0] == MAGIC_BYTE else line
+        opened = line.replace(b"\n", b" ").rstrip()[:-1]
+        comma = b"" if opened.rstrip().endswith(b"{") else b","
+        # Of two fields with one name, the later counts.
+        return answer, label, b"%s%s%s:%s}" % (opened, comma, _quoted(schema.target), label)
     cells = next(csv.reader([line.decode("utf-8-sig")], skipinitialspace=True))
     cells[schema.order.index(schema.target)] = orjson.loads(label)
     text = io.StringIO()
@@ -98,25 +101,6 @@ def _key(cell: Any) -> str | None:
         return category(cell)
     except BadCell:
         return None
-
-
-def _lines(messages: Sequence[Any], places: np.ndarray, form: str) -> list[bytes]:
-    if set(map(type, messages)) == {bytes}:
-        lines = b"\n".join(messages).split(b"\n")
-        if len(lines) == len(places):  # Every line is a row.
-            return lines
-    found, last, lines = [], -1, []
-    for message, number in zip(*places.T.tolist(), strict=True):
-        if message != last:
-            last, lines = message, messages[message].split(b"\n")
-            if len(lines) > 1 and number == 1 and form == "json" and _is_cut(lines[0]):
-                lines = [b" ".join(lines)]  # It is one object over several lines.
-        found.append(lines[number - 1])
-    return found
-
-
-def _is_cut(line: bytes) -> bool:
-    return not line.rstrip().endswith(b"}")
 
 
 @cache

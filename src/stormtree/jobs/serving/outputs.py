@@ -10,6 +10,7 @@ from typing import Protocol
 import orjson
 
 from stormtree.base.errors import StormtreeError
+from stormtree.jobs.codecs import Encoder, encoder_of
 from stormtree.kafka.batches import Origin
 from stormtree.kafka.sender import Sender
 from stormtree.redis.models import StoredModel
@@ -28,11 +29,11 @@ class Output(Protocol):
 
 
 class TopicOutput:
-    def __init__(self, sender: Sender, topic: str) -> None:
-        self._sender, self._topic = sender, topic
+    def __init__(self, sender: Sender, topic: str, encode: Encoder | None) -> None:
+        self._sender, self._topic, self._encode = sender, topic, encode
 
     def write(self, origin: Origin, answers: Answers) -> None:
-        self._sender.send_all(self._topic, as_messages(origin, answers))
+        self._sender.send_all(self._topic, as_messages(origin, answers, self._encode))
 
     def flush(self) -> None:
         self._sender.flush()
@@ -93,7 +94,7 @@ def open_output(destination: str, model: StoredModel, sender: Sender) -> Output:
         if not (destination := os.environ.get(variable, "")):
             raise StormtreeError(f"the output is to be in ${variable}, which this host has not set")
     if destination == KAFKA:
-        return TopicOutput(sender, model.topics["predictions"])
+        return TopicOutput(sender, model.topics["predictions"], encoder_of(model))
     if "://" in destination:
         from .sql import TableOutput  # SQLAlchemy is slow to import.
 

@@ -49,11 +49,11 @@ def _ids(origin: Origin, places: np.ndarray, ids: list[Any]) -> list[Piece]:
     if not (absent := ids.count(None)):
         return [json_text.cells(ids)]
     if absent < len(ids):
-        filled = (
+        filled = [
             f"{origin.name(message)}:{line}" if row_id is None else row_id
             for row_id, (message, line) in zip(ids, places.tolist(), strict=True)
-        )
+        ]
         return [json_text.cells(filled)]
-    opening = orjson.dumps(f"{origin.topic}:{origin.partition}:")[:-1]
-    offsets = np.array(origin.offsets)[places[:, 0]]
-    return [opening, json_text.numbers(offsets), b":", json_text.numbers(places[:, 1]), b'"']
+    partitions, offsets = origin.partitions[places[:, 0]], origin.offsets[places[:, 0]]
+    partition, offset, line = map(json_text.numbers, (partitions, offsets, places[:, 1]))
+    return [orjson.dumps(f"{origin.topic}:")[:-1], partition, b":", offset, b":", line, b'"']

@@ -1,9 +1,10 @@
 """Answers in a SQL table, one for each row however often it is answered."""
 
-import orjson
+import numpy as np
 import sqlalchemy as sql
 
 from stormtree.base.migrations import upgrade_table
+from stormtree.data import records
 from stormtree.kafka.batches import Origin
 
 from .answers import Answers
@@ -40,24 +41,26 @@ class TableOutput:
                 "id": str(answer["id"]),
                 "prediction": None if answer["prediction"] is None else str(answer["prediction"]),
                 "source_topic": origin.topic,
-                "source_partition": origin.partition,
-                "source_offset": origin.offsets[message],
+                "source_partition": int(origin.partitions[message]),
+                "source_offset": int(origin.offsets[message]),
                 "source_line": line,
             }
             for (message, line), answer in zip(
-                answers.places.tolist(), map(orjson.loads, answers.lines()), strict=True
+                answers.places.tolist(), map(records.loads, answers.lines()), strict=True
             )
         ]
         if not rows:
             return
         column = self._table.c
-        earlier = self._table.delete().where(
-            column.source_topic == origin.topic,
-            column.source_partition == origin.partition,
-            column.source_offset.between(origin.offsets[0], origin.offsets[-1]),
-        )
         with writing_to(f"table {self._table.name}", *_OUTAGES), self._engine.begin() as connection:
-            connection.execute(earlier)
+            for partition in np.unique(origin.partitions).tolist():
+                first, last = origin.offsets[origin.partitions == partition][[0, -1]].tolist()
+                earlier = self._table.delete().where(
+                    column.source_topic == origin.topic,
+                    column.source_partition == partition,
+                    column.source_offset.between(first, last),
+                )
+                connection.execute(earlier)
             connection.execute(self._table.insert(), rows)
 
     def flush(self) -> None:

@@ -4,19 +4,30 @@ from typing import Any
 
 import numpy as np
 
+from stormtree.data.message_columns import Messages
 from stormtree.data.messages import parse
+from stormtree.data.rejections import quoted
 from stormtree.data.rows import Rows
+from stormtree.jobs.codecs import decoder_of
+from stormtree.kafka.batches import Origin
 from stormtree.kafka.joined import is_new, take_numbers
 from stormtree.redis.models import StoredModel
 
 
-def typed_batch(model: StoredModel, origin: Any, messages: list[Any]) -> dict[str, Any]:
+def typed_batch(model: StoredModel, origin: Origin, messages: Messages) -> dict[str, Any]:
     # The user's own topic may have other readers too, so a row without a label is no error there.
-    own = origin[0] == model.joined_topic
-    numbers = take_numbers(messages) if own else []
-    parsed = parse(messages, model.schema, model.form, training=True, need_label=own)
-    rows = list(vars(parsed.rows).values())
-    return vars(parsed) | {"origin": origin, "rows": rows, "numbers": numbers}
+    own, decoder = origin.topic == model.joined_topic, decoder_of(model)
+    messages, numbers = take_numbers(messages) if own else (messages, [])
+    parsed = parse(messages, model.schema, model.form, True, need_label=own, decoder=decoder)
+    return {
+        "origin": origin,
+        "rows": list(vars(parsed.rows).values()),
+        "places": parsed.places,
+        "rejections": quoted(parsed.rejections, messages, parsed.lines, decoder),
+        "unknown_fields": parsed.unknown_fields,
+        "tombstones": parsed.tombstones,
+        "numbers": numbers,
+    }
 
 
 def without_repeats(batch: dict[str, Any], seen: dict[str, Any]) -> tuple[Rows, np.ndarray, list]:

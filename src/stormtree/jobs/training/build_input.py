@@ -41,11 +41,12 @@ def _from_file(model: StoredModel, job: dict[str, Any]) -> Batches:
     stamp, file = _stamp(job["file"]), DataFile(job["file"], job["read"])
     for rows, chunk in file.rows(model.schema):
         yield {
-            "origin": Origin("", 0, [], 0),
+            "origin": Origin.of_range("", 0, 0),
             "rows": list(vars(rows).values()),
             "places": np.zeros((0, 2)),
             "rejections": [],
             "unknown_fields": unknown_cells(chunk, model.schema),
+            "tombstones": 0,
             "share": chunk.share,
         }
     if _stamp(job["file"]) != stamp:

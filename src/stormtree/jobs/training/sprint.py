@@ -76,6 +76,7 @@ class SprintBuild(TrainingJob):
                 rows_rejected=len(rejections),
                 rows_without_label=len(rows) - len(labelled),
                 unknown_fields=batch["unknown_fields"],
+                tombstones=batch["tombstones"],
             )
             values, labels = self._checked(self._encoder.encode, labelled)
             yield from self._ask("append", [(values[share], labels) for share in assignment])

@@ -36,7 +36,9 @@ class StreamTraining(TrainingJob):
     def run(self, inbox: Inbox) -> Steps:
         while inbox.allocation is None:
             yield None
-        counts = dict.fromkeys(["rows_rejected", "rows_without_label", "unknown_fields"], 0)
+        counts = dict.fromkeys(
+            ["rows_rejected", "rows_without_label", "unknown_fields", "tombstones"], 0
+        )
         self.record = {"offsets": {}, "tuning": created_tuning(self.model), **counts, **self.record}
         self.assignment: list[Any] = []
         self._commits, self._uncommitted = 0, False
@@ -113,6 +115,7 @@ class StreamTraining(TrainingJob):
         self.record["rows_rejected"] += len(rejections)
         self.record["rows_without_label"] += int(np.count_nonzero(~rows.labelled))
         self.record["unknown_fields"] += batch["unknown_fields"]
+        self.record["tombstones"] += batch["tombstones"]
         self._uncommitted, self._quiet_from = True, time.monotonic() + _QUIET_SECONDS
 
     def _assign(self, assignment: list[Any]) -> Steps:
