@@ -121,7 +121,7 @@ def test_what_clients_really_send_is_read():
 
 def test_codes_keep_their_leading_zeros_and_unknown_fields_are_counted():
     messages = [b'{"card.kind": "007", "y": 1, "new": 1, "id": 5}', b'{"card.kind": 7, "y": true}']
-    assert encoded([messages])[3:] == (["007", "7"], ["1", "true"])
+    assert encoded([messages])[3:] == (["007", "7"], ["1"])
     assert parse(messages, SCHEMA, "json", training=True).unknown_fields == 1
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from stormtree.base.errors import StormtreeError
 from stormtree.base.settings import BaseSettings
 
-from .cells import BadCell, category
+from .cells import BadCell, as_known, class_key
 
 if TYPE_CHECKING:
     import numpy as np
@@ -39,7 +39,7 @@ def named_weights(text: str) -> Mapping[str, float]:
     for part in text.split(",") if text.strip() else ():
         label, _, number = (pending := pending + part).rpartition(":")
         try:
-            key, weight = category(label), float(number)
+            key, weight = class_key(label), float(number)
         except BadCell, ValueError:
             pending += ","
             continue
@@ -59,10 +59,12 @@ def weights_by_class(text: str, codebook: Codebook) -> np.ndarray:
     import numpy as np
 
     named = named_weights(text)
-    return np.array([named.get(str(key), 1.0) for key in codebook.class_keys()] if named else [])
+    keys = codebook.class_keys() if named else []
+    return np.array([named.get(as_known(key, named), 1.0) for key in keys])
 
 
 def unseen_classes(text: str, codebook: Codebook) -> dict[str, str]:
     """A line for a model's summary, since a misspelled class would silently change nothing."""
-    unseen = named_weights(text).keys() - codebook.class_keys()
+    keys = set(codebook.class_keys())
+    unseen = [key for key in named_weights(text) if as_known(key, keys) not in keys]
     return {"weighted_but_unseen": ", ".join(sorted(unseen))} if unseen else {}

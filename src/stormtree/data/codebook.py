@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import chain, repeat
 from typing import Any
 
@@ -18,6 +18,8 @@ MAX_CLASSES = 1_000
 TOO_MANY_CLASSES = f"more than {MAX_CLASSES:,} classes"
 # A column's first categories get a code each. Later ones, and unknown ones, share this code.
 OTHER = 4_095
+# Even in a verbatim column, a word such as NA is missing until it has been learned as a category.
+_UNKNOWN = dict.fromkeys(cells.MISSING, math.nan)
 
 
 class Codebook:
@@ -36,14 +38,14 @@ class Codebook:
 
     def encode_to_learn(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Encode labelled rows. A batch that brings too many classes is refused whole."""
-        if len({*self._class_codes, *map(cells.category, rows.classes)}) > MAX_CLASSES:
+        if len({*self._class_codes, *map(self._class_key, rows.classes)}) > MAX_CLASSES:
             raise StormtreeError(
                 f"the target {self.schema.target!r} has {TOO_MANY_CLASSES}; is it the right column?"
             )
         return self.encode(rows, grow=True), self.encode_labels(rows, grow=True)
 
     def admits(self, label: Any) -> bool:
-        return len(self.classes) < MAX_CLASSES or cells.category(label) in self._class_codes
+        return len(self.classes) < MAX_CLASSES or self._class_key(label) in self._class_codes
 
     def encode(self, rows: Rows, grow: bool) -> np.ndarray:
         """Replace the rows' categories by codes, in place. `grow` gives new ones a code."""
@@ -51,11 +53,13 @@ class Codebook:
             indices = rows.values[feature].astype(np.intp)
             if not all(map(str.isascii, texts)):
                 texts = list(map(_normalised, texts))
+            if not cells.SYNONYMS.keys().isdisjoint(texts):
+                texts = _in_one_spelling(texts, indices, codes)
             if grow and len(codes) < OTHER and not all(map(codes.__contains__, texts)):
                 for index in _in_row_order(indices, len(texts)):
                     if codes.setdefault(texts[index], len(codes)) == OTHER - 1:
                         break
-            found = chain(map(codes.get, texts, repeat(OTHER)), [np.nan])
+            found = chain(map(codes.get, texts, map(_UNKNOWN.get, texts, repeat(OTHER))), [np.nan])
             lookup = np.fromiter(found, float, len(texts) + 1)
             lookup.take(indices, out=rows.values[feature], mode="wrap")  # -1 takes the NaN
         return rows.values
@@ -64,17 +68,18 @@ class Codebook:
         """Each row's class code; -1 for no label, or for a class that has no code."""
         if self.schema.regression:
             return rows.labels
-        keys = [cells.category(label) for label in rows.classes]
+        keys = list(map(self._class_key, rows.classes))
         if grow and not all(map(self._class_codes.__contains__, keys)):
             for index in _in_row_order(rows.labels, len(keys)):
                 self.encode_label(rows.classes[index])
+            keys = list(map(self._class_key, rows.classes))
         lookup = np.array([*(self._class_codes.get(key, -1) for key in keys), -1], np.int32)
         return lookup[rows.labels]
 
     def encode_label(self, label: Any) -> int:
         if type(label) is str and label in self._class_codes:
             return self._class_codes[label]
-        key = cells.category(label)
+        key = self._class_key(label)
         if key not in self._class_codes and key is not None and len(self.classes) < MAX_CLASSES:
             self._class_codes[key] = len(self.classes)
             self.classes.append(cells.spelling(label))
@@ -95,7 +100,8 @@ class Codebook:
                 elif type(cell) is str and cell in self.categories[index]:
                     values.append(cell)
                 else:
-                    text = cells.category(cell)
+                    text = cells.category(cell, name in self.schema.verbatim)
+                    text = cells.as_known(text, self.categories[index])
                     values.append(text and _normalised(text))
         except cells.BadCell as error:
             raise StormtreeError(f"column {name!r}: {error}") from None
@@ -105,11 +111,11 @@ class Codebook:
             elif grow and len(codes) < OTHER:
                 values[index] = codes.setdefault(text, len(codes))
             else:
-                values[index] = codes.get(text, OTHER)
+                values[index] = codes[text] if text in codes else _UNKNOWN.get(text, OTHER)
         return values
 
     def class_keys(self) -> list[str | None]:
-        """The classes as `cells.category` writes them."""
+        """The classes as `cells.class_key` writes them."""
         return list(self._class_codes)
 
     def texts(self) -> list[list[str]]:
@@ -128,9 +134,27 @@ class Codebook:
         codebook = cls(Schema.from_json(stored["schema"]))
         for codes, texts in zip(codebook.categories.values(), stored["categories"], strict=True):
             codes.update((text, code) for code, text in enumerate(texts[:OTHER]))
-        for label in stored["classes"]:
-            codebook.encode_label(label)
+        for label in stored["classes"][:MAX_CLASSES]:  # Synonyms that have two codes keep them.
+            if (key := cells.class_key(label)) is not None and key not in codebook._class_codes:
+                codebook._class_codes[key] = len(codebook.classes)
+                codebook.classes.append(cells.spelling(label))
         return codebook
+
+    def _class_key(self, label: Any) -> str | None:
+        return cells.class_key(label, self._class_codes)
+
+
+def _in_one_spelling(texts: list[str], indices: np.ndarray, known: Container[str]) -> list[str]:
+    """Of synonyms such as 1 and true, use the one that is known, or else the one that is first."""
+    texts = [cells.as_known(text, known) for text in texts]
+    new = {text for text in cells.SYNONYMS.keys() & texts if text not in known}
+    if new.isdisjoint(map(cells.SYNONYMS.get, new)):
+        return texts
+    first: set[str] = set()
+    for index in _in_row_order(indices, len(texts)):
+        if texts[index] in new:
+            first.add(cells.as_known(texts[index], first))
+    return [cells.as_known(text, first) for text in texts]
 
 
 def _normalised(text: str) -> str:

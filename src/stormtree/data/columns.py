@@ -19,6 +19,7 @@ type Column = pa.Array | np.ndarray | Sequence[Any]
 type Rule = Callable[[Any], Any]  # converts one cell, or raises BadCell
 type Problems = dict[int, str]  # why each bad row cannot be used
 MAX_TARGET = 1e100  # so that the sums of a regression target's squares stay finite
+_PER_MILLISECOND = {"ms": 1, "us": 1_000, "ns": 1_000_000}
 
 
 def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows, Problems]:
@@ -34,7 +35,7 @@ def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows
     for name, kind in schema.sources.items():
         column = table[name] if name in table and name in schema.inputs else pa.nulls(length)
         if kind == CATEGORICAL:
-            indices, keys, _, found = categories(column)
+            indices, keys, _, found = categories(column, name in schema.verbatim)
             texts.append(keys)
             values[index] = indices
         elif kind == NUMERIC:
@@ -54,7 +55,7 @@ def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows
         return Rows(values, texts, targets.copy(), []), problems
     if schema.target not in table:
         return Rows(values, texts, np.full(length, -1, np.int32), []), problems
-    labels, _, classes, found = categories(table[schema.target])
+    labels, _, classes, found = categories(table[schema.target], schema.target in schema.verbatim)
     note(schema.target, found)
     return Rows(values, texts, labels, [spelling(cell) for cell in classes]), problems
 
@@ -64,8 +65,19 @@ def numbers(column: Column) -> tuple[np.ndarray, Problems]:
     with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
         if isinstance(column, pa.TimestampArray):
             column = column.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
+        if isinstance(column, pa.DurationArray | pa.Time32Array | pa.Time64Array):
+            counts = numbers(column.view(pa.int32() if column.type.bit_width == 32 else pa.int64()))
+            unit = column.type.unit
+            return (counts[0] * 1000 if unit == "s" else counts[0] / _PER_MILLISECOND[unit]), {}
         if isinstance(column, pa.Array):
+            if pa.types.is_dictionary(column.type):
+                return numbers(column.dictionary_decode())
+            if pa.types.is_decimal(column.type):  # The direct cast can miss the nearest float.
+                column = column.cast(pa.string())
             return _to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan), {}
+        is_typed = isinstance(column, np.ndarray) and column.dtype != object
+        if not is_typed and np.timedelta64 in set(map(type, column)):  # numpy would drop the unit.
+            return _floats(number, column)
         floats = np.asarray(column, np.float64)
         if floats.ndim == 1:
             return floats, {}
@@ -93,12 +105,14 @@ def timestamps(column: Column, order: str) -> tuple[np.ndarray, Problems]:
     return _floats(partial(dates.parse, order=order), column)
 
 
-def categories(column: Column) -> tuple[np.ndarray, list[str], list[Any], Problems]:
+def categories(
+    column: Column, verbatim: bool = False
+) -> tuple[np.ndarray, list[str], list[Any], Problems]:
     """Each row's index (-1 if missing or bad), and each index's category and original cell."""
     indices, distinct = factorize(column)
     if are_categories(distinct):
         return indices, distinct, distinct, {}
-    keys, problems = _convert(category, indices, distinct)
+    keys, problems = _convert(partial(category, verbatim=verbatim), indices, distinct)
     if None not in keys:
         return indices, keys, distinct, problems
     present = np.array([key is not None for key in keys])

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from . import columns, dates
-from .cells import BadCell, is_no_value, number
+from .cells import TRUTHS, BadCell, is_no_value, number
 from .schema import CATEGORICAL, DATE, NUMERIC
 
 SAMPLE_CELLS = 2_000
@@ -29,6 +29,14 @@ def kind_of_text(cells: Sequence[Any]) -> str:
     return NUMERIC if has_numbers(cells) and not codes_in(cells) else CATEGORICAL
 
 
+def are_measurements(cells: Sequence[Any]) -> bool:
+    """Is a column that is typed as text numeric even so? Whole numbers there are codes."""
+    if kind_of_text(cells) != NUMERIC:
+        return False
+    distinct = {number(cell) for cell in cells if looks_numeric(cell)}
+    return len(distinct) > FEW_VALUES and not all(map(float.is_integer, distinct))
+
+
 def has_numbers(cells: Sequence[Any]) -> bool:
     return are_plain_numbers(cells) or _mostly(cells, list(map(looks_numeric, cells)))
 
@@ -38,7 +46,7 @@ def are_plain_numbers(cells: Sequence[Any]) -> bool:
     try:
         return (
             not any(map(math.isnan, map(float, cells)))
-            and bool not in set(map(type, cells))
+            and {bool, np.bool_}.isdisjoint(map(type, cells))
             and "_" not in _text(cells)
         )
     except TypeError, ValueError, OverflowError:
@@ -46,7 +54,9 @@ def are_plain_numbers(cells: Sequence[Any]) -> bool:
 
 
 def looks_numeric(cell: Any) -> bool:
-    if isinstance(cell, bool) or (isinstance(cell, str) and "_" in cell):
+    if isinstance(cell, bool | np.bool_):
+        return False
+    if isinstance(cell, str) and ("_" in cell or cell.strip() in TRUTHS):
         return False
     try:
         return not math.isnan(number(cell))

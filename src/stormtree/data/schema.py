@@ -40,6 +40,8 @@ class Schema:
     regression: bool = False
     # Each column of dates, with its type. Its `date_features` are among the features.
     dates: tuple[tuple[str, str], ...] = ()
+    # The columns that came from a source with nulls of its own, so that text such as NA is a value
+    verbatim: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if len(self.features) > MAX_FEATURES:
@@ -121,6 +123,7 @@ class Schema:
             "order": list(self.order),
             "regression": self.regression,
             "dates": dict(self.dates),
+            "verbatim": sorted(self.verbatim),
         }
 
     @classmethod
@@ -135,4 +138,5 @@ class Schema:
             tuple(stored["order"]),
             stored["regression"],
             tuple(stored["dates"].items()),
+            frozenset(stored.get("verbatim", ())),
         )

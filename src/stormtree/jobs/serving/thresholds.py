@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stormtree.base.errors import StormtreeError
-from stormtree.data.cells import category
+from stormtree.data.cells import as_known, class_key
 from stormtree.data.class_weights import named_weights
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ def positive_class(predictor: Predictor, named: str | None, classweights: str = 
     """The code of the class that a threshold is about."""
     keys = predictor.codebook.class_keys()
     if named is not None:
-        if category(named) not in keys:
+        if class_key(named, keys) not in keys:
             raise StormtreeError(f"positive is {named!r:.60}, but the model has no such class")
-        return keys.index(category(named))
+        return keys.index(class_key(named, keys))
     if weights := named_weights(classweights):
-        by_code = np.array([weights.get(str(key), 1.0) for key in keys])
+        by_code = np.array([weights.get(as_known(key, weights), 1.0) for key in keys])
         if np.count_nonzero(by_code == by_code.max()) == 1:
             return int(by_code.argmax())
     usual = [code for code, key in enumerate(keys) if str(key).lower() in _USUAL_POSITIVES]
