@@ -13,6 +13,7 @@ from stormtree.trees.tree import NONE, ROOT
 from . import alternates, forgetting
 from .budget import Budget, budget_for
 from .columns import measure_columns
+from .interactions import split_on_interactions
 from .planning import Plan
 from .requests import CountRequest, Decisions
 from .row_loop import Batch, learn_rows
@@ -93,7 +94,7 @@ class Grower:
         if after < before or before < budget.window == after:
             self.add_event("window", before=before, after=after)
 
-        plan = Plan(state, forget)
+        plan, tried_at = Plan(state, forget), state.nodes["tried_at"].copy()
         plan.update_leaves(budget.slots)
         unchecked = state.rows - clock["checked_at"]
         if settings.alternates == "on" and unchecked >= settings.validityinterval:
@@ -109,6 +110,7 @@ class Grower:
         state.nodes["slot"][reported[splits["stale_edges"] != 0]] = NONE
         if (chosen := accepted & ~inner).any():
             split(state, reported[chosen], splits[chosen], subsets[chosen], budget.nodes)
+        split_on_interactions(state, reported, splits, tried_at, budget.nodes)
         rows = alternates.FIRST_ROWS * state.weight_ratio
         alternates.start(state, reported[accepted & inner], rows, budget.nodes)
         self._open_block(budget)
