@@ -46,10 +46,10 @@ class Epoch:
         self.answering, self.evaluation = Answering(model), Evaluation(model, self._epoch, record)
         self.sent = joined_messages(model, record)
 
-    def take(self, role, records):
-        messages = [json.dumps(record).encode() for record in records]
+    def take(self, role, records, keys=()):
+        messages = [record and json.dumps(record).encode() for record in records]
         origin = Origin.of_range(self.model.topics[role], 0, len(messages))
-        written, details = self.answering.take(origin, Messages.of(messages))
+        written, details = self.answering.take(origin, Messages.of(messages, keys))
         self.evaluation.take(unpack(pack(details)))
         return written.answers and list(map(json.loads, written.answers.lines()))
 

@@ -2,11 +2,10 @@ from typing import Any
 
 from stormtree.base.migrations import upgrade_topics
 from stormtree.base.packing import unpack
-from stormtree.jobs.serving.answers import Answers, Written
+from stormtree.jobs.serving.answers import Written
 from stormtree.jobs.serving.destinations import destination
 from stormtree.jobs.serving.outputs import open_output
 from stormtree.jobs.serving.record import chunks_in, joined_messages
-from stormtree.kafka.batches import Origin
 from stormtree.kafka.clients import create_topics
 from stormtree.kafka.sender import Sender
 from stormtree.redis.commit import FENCED
@@ -20,7 +19,7 @@ class OutputBolt(OrderedBolt):
 
     def prepare(self, conf: dict[str, Any]) -> None:
         self._sender = Sender(self.environment)
-        self._output = open_output(destination(conf), self.model, self._sender)
+        self._output = open_output(destination(conf), self.model)
         joined = [self.model.joined_topic]
         upgrade_topics(self.model.format, lambda: create_topics(self.environment, joined, 1))
 
@@ -43,7 +42,7 @@ class OutputBolt(OrderedBolt):
 
     def advance(self) -> None:
         while (tup := self.next_batch()) is not None:
-            self._write(Written(*unpack(tup.values.payload)))
+            self._write(Written.from_parts(unpack(tup.values.payload)))
             self._written += 1
             self.ack(tup)
         if self._checkpoint and self._written >= self._checkpoint.batches:
@@ -51,10 +50,9 @@ class OutputBolt(OrderedBolt):
             self._commit(record)
 
     def _write(self, batch: Written) -> None:
-        origin = Origin(*batch.origin)
-        if batch.answers:
-            self._output.write(origin, Answers(*batch.answers))
-        for key, value in origin.rejections(batch.rejections):
+        if batch.answers and batch.answers.text:
+            self._output.write(batch)
+        for key, value in batch.origin.rejections(batch.rejections):
             self._sender.send(self.model.topics["rejected"], value, key)
 
     def _commit(self, record: dict[str, Any]) -> None:

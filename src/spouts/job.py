@@ -4,6 +4,7 @@ from typing import Any
 
 from stormtree.data.messages import warm_up
 from stormtree.jobs.training.build_input import Batches, read_job
+from stormtree.kafka import record_batches
 from stormtree.kafka.internals import receive_in_bulk
 from stormtree.redis.builds import next_job
 from stormtree.storm.tasks import BatchSpout
@@ -19,6 +20,7 @@ class JobSpout(BatchSpout):
     def prepare(self, conf: dict[str, Any]) -> None:
         receive_in_bulk()
         warm_up()
+        record_batches.warm_up(writing=False)
 
     def seek(self, offsets: Mapping[str, int]) -> None:
         # After a job has ended, no other is read until SprintBolt opens the next epoch.

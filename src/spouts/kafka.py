@@ -8,6 +8,7 @@ from stormtree.kafka.batches import Batch
 from stormtree.kafka.groups import GroupMirror, group_name
 from stormtree.kafka.internals import receive_in_bulk
 from stormtree.kafka.reading import TopicReader
+from stormtree.kafka.record_batches import warm_up
 from stormtree.redis import activity
 from stormtree.redis.models import TRAINING
 from stormtree.redis.snapshots import newest_version
@@ -20,6 +21,9 @@ _MIRROR_RETRY_SECONDS = 30
 class KafkaSpout(BatchSpout):
     """Reads the topics of the topology's job."""
 
+    # On a live topic, messages wait this many seconds at most for earlier ones on other partitions.
+    hold = 0.5
+
     def set_up(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
         super().set_up(conf, context)
         self._repeat(self._show_progress)
@@ -28,9 +32,14 @@ class KafkaSpout(BatchSpout):
         topics = self.model.topics_of(self.job)
         features, warn = len(self.model.schema.features), partial(activity.post_notice, self.model)
         receive_in_bulk()
-        self._reader = TopicReader(self.environment, topics, features, warn)
+        warm_up(writing=False)
+        self._reader = TopicReader(self.environment, topics, features, warn, self.hold)
         self._ready = self.job == TRAINING
         self._mirror = GroupMirror(self.environment, group_name(self.model_name, self.job), topics)
+
+    def details(self) -> dict[str, Any]:
+        problem = self._reader.problem
+        return super().details() | ({"state": "waiting", "problem": problem} if problem else {})
 
     def _show_progress(self) -> None:
         try:
@@ -51,4 +60,4 @@ class KafkaSpout(BatchSpout):
                 time.sleep(0.2)
                 return []
             # Acks wait behind this call, but none is needed until there is more to send.
-            return list(self._reader.poll(wait_ms=100))
+            return self._reader.poll(wait_ms=100 if self.in_flight else 250)

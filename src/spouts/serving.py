@@ -6,6 +6,7 @@ from typing import Any
 from spouts.kafka import KafkaSpout
 from stormtree.kafka import clients
 from stormtree.kafka.batches import Batch
+from stormtree.kafka.progress import progress
 from stormtree.redis.models import TRAINING
 
 _CHECK_SECONDS = 2.0
@@ -16,6 +17,8 @@ class ServingSpout(KafkaSpout):
 
     Rows wait until there is a model. If only late labels can train it, they are answered with null.
     """
+
+    hold = 0  # An answer is better given at once than in order.
 
     def prepare(self, conf: dict[str, Any]) -> None:
         super().prepare(conf)
@@ -35,8 +38,8 @@ class ServingSpout(KafkaSpout):
     def _has_only_labels(self) -> bool:
         topics = self.model.topics
         with closing(clients.consumer(self.environment)) as consumer:
-            if not clients.lag(consumer, topics["labels"], {}):
+            if not progress(consumer, topics["labels"], {}).lag:
                 return False
             # Training has read its topic and found no label, or there is nothing to read.
-            has_read = bool(self.model.record(TRAINING).get("offsets"))
-            return has_read or not clients.lag(consumer, topics["train"], {})
+            has_read = "rows_learned" in self.model.record(TRAINING)
+            return has_read or not progress(consumer, topics["train"], {}).lag

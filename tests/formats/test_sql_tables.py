@@ -38,8 +38,8 @@ def test_a_table_keeps_its_answers_and_takes_new_ones_with_rules(sample, model, 
         origin, Messages.of(["\n".join(map(json.dumps, probes)).encode()])
     )
     for _ in range(2):  # After a restart, the same batch is answered again.
-        output = open_output(f"sqlite:///{tmp_path / 'answers.db'}", model, None)
-        output.write(origin, written.answers)
+        output = open_output(f"sqlite:///{tmp_path / 'answers.db'}", model)
+        output.write(written)
     kept, new = table()[: len(old)], table()[len(old) :]
     assert kept == [{"rule": None} | row for row in old]
     expected = [(answer["id"], answer["prediction"]) for answer in sample.report["answers"]]
@@ -51,4 +51,4 @@ def test_a_table_keeps_its_answers_and_takes_new_ones_with_rules(sample, model, 
 def test_an_account_that_may_not_add_the_column_is_told_the_statement(model, database, tmp_path):
     read_only = f"sqlite:///file:{tmp_path / 'answers.db'}?mode=ro&uri=true"
     with pytest.raises(StormtreeError, match="ALTER TABLE renamed_predictions ADD rule TEXT"):
-        open_output(read_only, model, None)
+        open_output(read_only, model)

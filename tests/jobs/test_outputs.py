@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from stormtree.jobs.serving.answers import Answers
+from stormtree.jobs.serving.answers import Answers, Written
 from stormtree.jobs.serving.outputs import FileOutput
 from stormtree.jobs.serving.predictions import Predictions, write_answers
 from stormtree.jobs.serving.sql import TableOutput
@@ -17,7 +17,7 @@ LINE = b'{"id":7,"prediction":"yes","version":1}'
 
 
 def write(output, count=1):
-    output.write(None, Answers(None, (LINE + b"\n") * count, None))
+    output.write(Written(None, Answers(None, (LINE + b"\n") * count, None), []))
 
 
 @pytest.mark.parametrize("cut", [1, 5, 6, len(LINE) - 1])
@@ -50,13 +50,14 @@ def test_a_full_disk_is_named_and_leaves_whole_lines(tmp_path):
 
 
 def test_a_table_has_each_row_once_with_its_exact_id(tmp_path):
-    output, ids = TableOutput(f"sqlite:///{tmp_path}/a.db", "shop"), [2**70, 2**70 + 1, "a"]
+    output, ids = TableOutput(f"sqlite:///{tmp_path}/a.db", "shop", "txn"), [2**70, 2**70 + 1, "a"]
     origin = Origin("t", np.array([0, 1, 0]), np.array([5, 6, 7]), {})
     for rows in ([0, 1, 2], [0, 2]):  # A replay may bring other batches.
         part = origin._replace(partitions=origin.partitions[rows], offsets=origin.offsets[rows])
         places = np.array([(message, 1) for message in range(len(rows))])
         predictions = Predictions(np.zeros(len(rows)))
-        output.write(part, write_answers(part, places, [ids[r] for r in rows], predictions, 1))
+        answers = write_answers(part, places, [ids[row] for row in rows], predictions, 1, "txn")
+        output.write(Written(part, answers, []))
     with closing(sqlite3.connect(tmp_path / "a.db")) as database:
         found = database.execute("SELECT id FROM shop ORDER BY source_offset").fetchall()
     assert found == [(str(cell),) for cell in ids]

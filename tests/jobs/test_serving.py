@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -86,6 +87,34 @@ def test_a_row_that_came_with_its_label_is_scored_once_and_one_with_no_id_is_not
     status = status_of(model)
     assert (status["classify"]["rows_scored"], status["labels"]["rows_waiting"]) == (1, 0)
     assert ids_in(epoch.sent) == [0]
+
+
+def test_a_key_is_the_id_of_a_row_or_a_label_that_has_none(cluster, tree):
+    model = store(cluster, tree)
+    epoch = Epoch(model := replace(model, schema=replace(model.schema, id="txn")))
+    keys = [b"a", b'"b"', b'{"txn": 7}', (8).to_bytes(8), b"\xff\xfe", b"unused", None, b"gone"]
+    rows = [{"amount": 1}] * 5 + [{"txn": "own"}, {"amount": 1}, None]
+    answers, topic = epoch.take("classify", rows, keys), model.topics["classify"]
+    assert [answer["txn"] for answer in answers] == [
+        "a",
+        "b",
+        7,
+        8,
+        "fffe",
+        "own",
+        f"{topic}:0:6:1",
+    ]
+    origins = [f"{topic}:0:{offset}:1" for offset in range(5)]
+    assert [answer.get("origin") for answer in answers] == [*origins, None, None]
+    labels = [{"target": "yes"}, {"txn": "8", "target": "no"}, {"target": "no"}, None, None]
+    epoch.take("labels", labels, [b"b", None, b"own", b"a", b"a"])
+    epoch.commit()
+    status = status_of(model)
+    assert (status["labels"]["rows_joined"], status["labels"]["tombstones"]) == (3, 2)
+    assert (status["classify"]["tombstones"], status["classify"]["rows_rejected"]) == (1, 0)
+    model.client.set(model.key("keyid"), "off")
+    epoch.answering.refresh()
+    assert epoch.take("classify", rows[:1], keys[:1])[0]["txn"] == origins[0]
 
 
 def test_what_waits_is_bounded_by_number_and_by_age(cluster, tree):

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from kafka import KafkaProducer
 
+from fault_suite.answers import whole_topic
 from isolated_cluster import ONE_TASK, TWO_TASKS, listening_hosts
 from kafka_clients import receive, send
 from stormtree import PHTClassifier
 from stormtree.cluster import processes
+from stormtree.redis.models import open_model
 from stormtree.storm.nimbus import running_topologies
 from support import wait_until
 
@@ -53,14 +56,14 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
             lambda s: assignment(s) == [["amount", "noise", "flag"], ["colour", "extra"], [], []]
         )
 
-        bad = [b"{bad", b"\xff\xfe", b"[]", b"", {"amount": "much", "label": "yes"}]
+        bad = [b"{bad", b"\xff\xfe", b"[]", b"", {"amount": "much", "label": "yes"}, None]
         send(cluster, "shop.train", [*model.records[15_000:15_001], *bad, *model.records[15_001:]])
         model.learned(40_000)
         status = cluster.stormtree_json("status", "shop")
         local = PHTClassifier().fit(model.X[:15_000], model.y[:15_000]).set_params(windowsize=5_000)
         local.partial_fit(model.X[15_000:], model.y[15_000:])
         assert status["fingerprint"] == local.fingerprint_
-        assert (status["rows_rejected"], status["lag"]) == (5, 0)
+        assert (status["rows_rejected"], status["tombstones"], status["lag"]) == (5, 1, 0)
         assert status["window"] <= 6_250
         assert {(change["row"], change["setting"]) for change in status["retunings"]} == {
             (15_000, "windowsize"),
@@ -71,6 +74,7 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
             ("shop.train", 0, offset, 1) for offset in range(15_001, 15_006)
         ]
         assert "'much' is not a number" in rejections[-1]["reason"]
+        assert json.loads(rejections[-1]["row"]) == bad[4]
 
         version = status["version"]
         model.wait_for(lambda s: {t.get("version") for t in tasks_of(s, "classify")} == {version})
@@ -86,6 +90,12 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
         served = model.wait_for(lambda s: s["classify"]["rows_classified"] == 1_002)["classify"]
         assert served["accuracy"] == np.mean(expected == model.y[-1_000:]) > 0.9
         assert (served["rows_scored"], served["rows_rejected"]) == (1_000, 1)
+        traced = {"key": b"order-1", "headers": [("traceparent", b"00-ab-01"), ("retry", b"")]}
+        with closing(KafkaProducer(bootstrap_servers=cluster.kafka)) as producer:
+            producer.send("shop.classify", b'{"amount": 0.9}', **traced).get()
+        assert receive(cluster, "shop.predictions", 1_002)[-1]["id"] == "order-1"
+        last = whole_topic(open_model("shop", cluster.environment), "predictions")[-1]
+        assert {"key": last.key, "headers": last.headers} == traced
         assert "running" in cluster.stormtree("status", "shop").stdout
 
     printed = cluster.stormtree("predict", "shop", model.write(slice(-1_000, None))).stdout
@@ -94,9 +104,9 @@ def test_submitted_topologies_learn_retune_and_answer(cluster, new_model):
 
 
 def test_sparse_run_learns_and_answers_in_local_mode(cluster, new_model, tmp_path):
-    model = new_model("near", 6_000, "--learner", "cvfdt", "--format", "csv")
+    model = new_model("near", 6_000, "--learner", "cvfdt", "--format", "csv", "--partitions", "5")
     output = tmp_path / "answers.jsonl"
-    model.feed(0, 6_000)
+    model.feed(0, 6_000, "--rate", 5_000)  # That makes 24 messages, on any of the partitions.
     model.feed(0, 100, "--to", "classify")
     with cluster.running("pht", "near", env=TWO_TASKS) as sparse:
         status = model.learned(6_000)

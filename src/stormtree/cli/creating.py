@@ -101,7 +101,9 @@ def set_up(model: StoredModel, partitions: int = 1, from_latest: bool = False) -
     from stormtree.kafka.backlog import present_ends
     from stormtree.kafka.batches import position_key
     from stormtree.kafka.clients import create_topics
+    from stormtree.kafka.progress import first_offsets
     from stormtree.redis.health import check_redis
+    from stormtree.redis.models import SERVING, TRAINING
 
     for warning in check_redis(model.client):
         note(f"warning: {warning}")
@@ -111,7 +113,8 @@ def set_up(model: StoredModel, partitions: int = 1, from_latest: bool = False) -
     ends = present_ends(model.environment, sorted(set(topics))) if from_latest else []
     if model.environment.name == LOCAL:
         warm_up(model.settings.family)
-    model.create({position_key(topic, partition): end for topic, partition, end in ends})
+    offsets = first_offsets(model.environment, model.topics_of(TRAINING) + model.topics_of(SERVING))
+    model.create(offsets | {position_key(topic, partition): end for topic, partition, end in ends})
 
 
 def _access_needed(model: StoredModel, absent: list[str]) -> str:

@@ -44,6 +44,15 @@ def fields(columns: Iterable[tuple[str, Sequence[Piece]]]) -> list[Piece]:
     return [*pieces, b"}"]
 
 
+def only_where(wanted: np.ndarray, pieces: Iterable[Piece]) -> pa.Array:
+    """The pieces joined, in the rows that are `wanted`. The others are empty."""
+    text, ends = lines(pieces, len(wanted))
+    sizes = np.diff(ends, prepend=0)
+    kept = np.repeat(wanted, sizes)
+    kept[ends - 1] = False
+    return _array(np.frombuffer(text, np.uint8)[kept].tobytes(), ((sizes - 1) * wanted).cumsum())
+
+
 def lines(pieces: Iterable[Piece], rows: int) -> tuple[bytes, np.ndarray]:
     """The text, with a line break after each row, and where each row ends."""
     parts = [*pieces, texts([b"\n"], np.zeros(rows)), b""]  # The last is Arrow's separator.

@@ -7,6 +7,8 @@ import numpy as np
 
 NULL = -1  # Kafka's size for a key or a value that is absent
 NEWLINE = ord("\n")
+# A rejection quotes this much of a row. Even escaped and in base64, it then fits in a message.
+QUOTED_BYTES = 1 << 16
 
 
 class ByteStrings(NamedTuple):

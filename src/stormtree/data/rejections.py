@@ -6,12 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from .lines import MAGIC_BYTE, Lines
-from .message_columns import Messages, slices
+from .message_columns import QUOTED_BYTES, Messages, slices
 from .messages import Decoder, Rejection
 from .records import BadRecord
-
-# Escaped and in base64 too, this much still fits a message of the size that brokers take.
-QUOTED_BYTES = 1 << 16
 
 # A `Rejection`, and the fields that quote its row and its key
 Quoted = tuple[int, int, str, dict[str, Any]]

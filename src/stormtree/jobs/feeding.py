@@ -37,13 +37,16 @@ def lines_of(chunk: Chunk, schema: Schema, form: str) -> list[bytes]:
 def feed(model: StoredModel, file: DataFile, topic: str, rate: float | None = None) -> int:
     """Send every row, many to a message, at up to `rate` rows a second. Returns how many."""
     sender, started, sent = Sender(model.environment), time.monotonic(), 0
+    timestamp = 0
     most_rows = _ANSWERED_ROWS if topic == model.topics["classify"] else sys.maxsize
     if rate:
         most_rows = min(most_rows, max(int(rate / 20), 1))
     for number, lines in enumerate(_messages(model, file, most_rows), 1):
         if rate:
             time.sleep(max(started + sent / rate - time.monotonic(), 0))
-        sender.send(topic, b"\n".join(lines))
+        # Partitions are merged by time, so no two messages may have the same.
+        timestamp = max(int(time.time() * 1_000), timestamp + 1)
+        sender.send(topic, b"\n".join(lines), milliseconds=timestamp)
         sent += len(lines)
         if number % _MESSAGES_PER_FLUSH == 0:
             sender.flush()

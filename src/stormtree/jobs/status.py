@@ -1,5 +1,6 @@
 """All that is known about a model on a cluster, from Redis, Kafka and its tasks."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
@@ -9,6 +10,7 @@ from stormtree.base.errors import StormtreeError
 from stormtree.jobs.serving.record import read_scoreboard
 from stormtree.jobs.serving.waiting import COUNTS
 from stormtree.kafka import clients
+from stormtree.kafka.progress import losses, progress
 from stormtree.redis import activity
 from stormtree.redis.builds import build_status
 from stormtree.redis.health import bytes_used, check_redis
@@ -26,6 +28,11 @@ _SERVING_TOTALS = (
 )
 
 
+_SERVED_ROLES = "classify", "labels"
+# Messages that were lost are a problem for this long. Their count stays.
+_LOSS_SECONDS = 86_400
+
+
 def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) -> dict[str, Any]:
     """A server that does not answer leaves its part empty, and adds to `problems`."""
     problems, topologies = [], []
@@ -37,11 +44,7 @@ def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) 
     serving, scoreboard = read_committed(
         model, SERVING, lambda record: (record, read_scoreboard(model, record))
     )
-    lags: dict[str, int] = {}
-    try:
-        lags = _lags(model, training, serving)
-    except StormtreeError as error:
-        problems.append(str(error))
+    inputs = _inputs(model, training, serving, problems)
     try:
         problems += check_redis(model.client)
     except StormtreeError as error:
@@ -62,13 +65,13 @@ def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) 
         "serving_version": pin["version"] if pin else version,
         "pinned": pin is not None,
         "fingerprint": training.get("fingerprint"),
-        "lag": lags.get("train"),
+        **inputs["train"],
         "redis_bytes": bytes_used(model),
         **training.get("summary", {}),
         **({"build": build} if (build := build_status(model, training)) else {}),
         "classify": {
             **{name: totals[name] for name in _SERVING_TOTALS},
-            "lag": lags.get("classify"),
+            **inputs["classify"],
             **{name: value for name, value in scores.items() if name != "rows"},
         },
         "labels": {
@@ -76,7 +79,7 @@ def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) 
             **serving.get("labels", {}),
             **{name: totals[name] for name in ("labels_rejected", "rows_too_large")},
             "tombstones": totals["label_tombstones"],
-            "lag": lags.get("labels"),
+            **inputs["labels"],
         },
         "settings": settings,
         "retunings": training.get("retunings", []),
@@ -87,16 +90,31 @@ def gather_status(model: StoredModel, list_topologies: Callable[[], list[Any]]) 
     }
 
 
-def _lags(model: StoredModel, training: dict[str, Any], serving: dict[str, Any]) -> dict[str, int]:
-    with closing(clients.consumer(model.environment)) as consumer:
-
-        def lag(record: dict[str, Any], *topics: str) -> int:
-            return sum(clients.lag(consumer, topic, record.get("offsets", {})) for topic in topics)
-
-        return {
-            "train": lag(training, *model.topics_of(TRAINING)),
-            **{role: lag(serving, model.topics[role]) for role in ("classify", "labels")},
-        }
+def _inputs(
+    model: StoredModel, training: dict[str, Any], serving: dict[str, Any], problems: list[str]
+) -> dict[str, dict[str, Any]]:
+    """The lag and the lost messages of each role's topics. Recent losses add to the `problems`."""
+    read = [("train", topic, training.get("offsets", {})) for topic in model.topics_of(TRAINING)]
+    read += [(role, model.topics[role], serving.get("offsets", {})) for role in _SERVED_ROLES]
+    found: dict[str, dict[str, Any]] = {r: {"lag": None, "messages_lost": 0} for r, _, _ in read}
+    for role, topic, offsets in read:
+        lost = losses(offsets, topic)
+        found[role]["messages_lost"] += lost["messages"]
+        if lost["time"] > time.time() - _LOSS_SECONDS:
+            problems.append(lost["text"])
+    try:
+        with closing(clients.consumer(model.environment)) as consumer:
+            states = [progress(consumer, topic, offsets) for _, topic, offsets in read]
+    except StormtreeError as error:
+        problems.append(str(error))
+        return found
+    for (role, topic, _), (lag, expired) in zip(read, states, strict=True):
+        found[role]["lag"] = (found[role]["lag"] or 0) + lag
+        # Each of SPRINT's builds takes whatever its topics hold at the time.
+        if expired and (role, model.settings.family) != ("train", "sprint"):
+            found[role]["messages_lost"] += expired
+            problems.append(f"{topic} has lost {expired:,} messages, which expired unread.")
+    return found
 
 
 def _settings(

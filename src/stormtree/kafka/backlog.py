@@ -3,14 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from kafka import TopicPartition
-
 from stormtree.base.environment import Environment
-from stormtree.data.message_columns import Messages
 
 from . import clients
-from .batches import Batch, Origin, position_key
-from .reading import TopicReader
+from .batches import Batch, position_key
 
 # An end names a topic, one of its partitions, and the offset at which to stop.
 End = tuple[str, int, int]
@@ -27,38 +23,21 @@ def read_backlog(
     environment: Environment, ends: Sequence[End], features: int
 ) -> Iterator[tuple[Batch, float] | None]:
     """Yield each batch with the share read so far, and None whenever nothing has arrived."""
+    from .reading import TopicReader  # The command that queues a build needs no kernels.
+
     done, whole = 0, sum(end for _, _, end in ends)
-    for topic, partition, end in ends:
-        reader = _PartitionReader(environment, TopicPartition(topic, partition), features)
+    for topic in dict.fromkeys(topic for topic, _, _ in ends):
+        stops = {position_key(topic, number): end for own, number, end in ends if own == topic}
+        reader = TopicReader(environment, [topic], features, _refuse, stops=stops)
         with closing(reader):
             reader.seek({})
-            while reader.position() < end:
-                for origin, messages in reader.poll(wait_ms=20):
-                    if count := int(origin.offsets.searchsorted(end)):
-                        key = position_key(topic, partition)
-                        stop = min(origin.position[key], end)
-                        places = origin.partitions[:count], origin.offsets[:count]
-                        origin = Origin(topic, *places, origin.position | {key: stop})
-                        refused = [pair for pair in messages.refused if pair[0] < count]
-                        first = Messages.of(messages.values.items(slice(count)))
-                        yield Batch(origin, first._replace(refused=refused)), (done + stop) / whole
+            while not reader.has_reached_stops:
+                for batch in reader.poll(wait_ms=20):
+                    yield batch, (done + sum(reader.offsets.get(key, 0) for key in stops)) / whole
+                if reader.problem:
+                    raise ConnectionError(reader.problem)
                 yield None
-        done += end
-
-
-class _PartitionReader(TopicReader):
-    def __init__(self, environment: Environment, part: TopicPartition, features: int) -> None:
-        super().__init__(environment, [part.topic], features, _refuse)
-        self._part = part
-
-    def position(self) -> int:
-        return self._consumer.position(self._part)
-
-    def close(self) -> None:
-        self._consumer.close()
-
-    def _partitions(self) -> list[TopicPartition]:
-        return [part for part in super()._partitions() if part == self._part]
+        done += sum(stops.values())
 
 
 class Changed(Exception):

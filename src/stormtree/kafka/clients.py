@@ -1,6 +1,6 @@
 """kafka-python's clients, set up so that they neither skip, commit nor create anything."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -11,12 +11,6 @@ from stormtree.base.environment import Environment
 from stormtree.base.errors import StormtreeError
 
 from . import internals
-from .batches import position_key
-
-# Each batch costs a trip through Storm, so the broker is asked to wait a little for more messages.
-_BUSY = {"fetch_min_bytes": 256 << 10, "fetch_max_wait_ms": 40}
-# Empty fetches cost CPU too. On a silent topic a fetch waits longer, but only for one message.
-_IDLE = {"fetch_min_bytes": 1, "fetch_max_wait_ms": 300}
 
 
 def open_client(client: type, environment: Environment, **options: Any) -> Any:
@@ -43,16 +37,11 @@ def consumer(environment: Environment) -> KafkaConsumer:
         allow_auto_create_topics=False,
         isolation_level="read_committed",
         max_poll_records=20_000,
-        # A fetch ends in the middle of a producer's batch, which is then fetched again.
         fetch_max_bytes=internals.FETCH_BYTES,
         max_partition_fetch_bytes=internals.FETCH_BYTES,
         metadata_max_age_ms=10_000,
-        **_BUSY,
+        fetch_max_wait_ms=40,
     )
-
-
-def set_pace(client: KafkaConsumer, is_idle: bool) -> None:
-    internals.change_fetch_options(client, _IDLE if is_idle else _BUSY)
 
 
 def admin(environment: Environment) -> KafkaAdminClient:
@@ -80,22 +69,6 @@ def required_partitions(client: KafkaConsumer, topic: str) -> list[TopicPartitio
     if not (partitions := partitions_of(client, topic)):
         raise StormtreeError(f"Kafka has no topic {topic}, or this account may not see it")
     return partitions
-
-
-def refresh_topics(client: KafkaConsumer) -> None:
-    """What a consumer knows of its topics may be ten seconds old, so ask again."""
-    if client.assignment():
-        with explained("describe its topics"):
-            internals.refresh_metadata(client)
-
-
-def lag(client: KafkaConsumer, topic: str, offsets: Mapping[str, int]) -> int:
-    """How many messages lie beyond the committed offsets."""
-    with explained(f"tell where {topic} ends"):
-        partitions = partitions_of(client, topic)
-        first, last = client.beginning_offsets(partitions), client.end_offsets(partitions)
-    done = {part: max(offsets.get(position_key(*part), 0), first[part]) for part in partitions}
-    return sum(max(last[part] - done[part], 0) for part in partitions)
 
 
 @contextmanager

@@ -84,7 +84,7 @@ class StoredModel:
         }
         return orjson.dumps(definition)
 
-    def create(self, offsets: Mapping[str, int] = {}) -> None:
+    def create(self, offsets: Mapping[str, Any] = {}) -> None:
         """`offsets` say where to start, if not at the earliest messages."""
         keys = [self.key(part) for part in ("model", TRAINING, SERVING)]
         record = orjson.dumps({"offsets": offsets} if offsets else {})

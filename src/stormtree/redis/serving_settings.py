@@ -13,11 +13,12 @@ EXPLAIN_OPTION = "stormtree.explain"
 
 @dataclass(frozen=True)
 class ServingSettings(BaseSettings):
-    LIVE = ("threshold", "positive", "explain", "labelwait", "labelrows", "labelmemory")
+    LIVE = ("threshold", "positive", "explain", "keyid", "labelwait", "labelrows", "labelmemory")
 
     threshold: float | None = between(None, 0, 1)  # type: ignore[arg-type]
     positive: str | None = None
     explain: str = one_of("off", "on")
+    keyid: str = one_of("on", "off")
     labelwait: int = between(7 * 86_400, 0, 1_000_000_000)
     labelrows: int = between(2_000_000, 1, 1_000_000_000)
     labelmemory: int = between(1_024, 1, 1_000_000)

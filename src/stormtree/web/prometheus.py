@@ -13,6 +13,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[str, dict[str, Any], Any]
 
 _TASK_LABELS = ("topology", "component", "task", "supervisor")
+_TOPIC_FIGURES = {"lag": "kafka_lag_messages", "messages_lost": "kafka_messages_lost_total"}
 _COUNTER = re.compile(
     r"drifts|swaps|unknown_fields|rows_without_label|rows_too_large|tombstones"
     r"|(rows|labels)_(learned|classified|rejected|scored|joined|expired|repeated)"
@@ -44,8 +45,10 @@ def _samples(overview: Overview) -> Iterator[Sample]:
         ("classify_", "classify", served),
         ("late_", "labels", status["labels"]),
     ):
-        yield from _flat(prefix, {name: value for name, value in figures.items() if name != "lag"})
-        yield "kafka_lag_messages", {"topic": status["topics"][role]}, figures["lag"]
+        own = {name: value for name, value in figures.items() if name not in _TOPIC_FIGURES}
+        yield from _flat(prefix, own)
+        for name, metric in _TOPIC_FIGURES.items():
+            yield metric, {"topic": status["topics"][role]}, figures[name]
     yield from _flat("build_", status.get("build", {}))
     for job in (TRAINING, SERVING):
         # Prometheus keeps the label `job` for itself.

@@ -7,7 +7,7 @@ import numpy as np
 
 from stormtree.base.errors import StormtreeError
 from stormtree.data.message_columns import Messages
-from stormtree.data.messages import parse
+from stormtree.data.messages import Parsed, parse
 from stormtree.data.rejections import quoted
 from stormtree.data.rows import Rows
 from stormtree.jobs.codecs import decoder_of
@@ -20,8 +20,9 @@ from stormtree.trees.predictor import Predictor
 from stormtree.trees.scores import MOST_RANKED_CLASSES
 
 from .answers import Written
+from .ids import take_ids_from_keys
 from .labels import label_schema, read_labels, row_entries, rows_to_keep
-from .predictions import Predictions, write_answers
+from .predictions import Predictions, id_name, write_answers
 from .thresholds import choose, positive_class
 
 
@@ -62,6 +63,7 @@ class Answering:
         if origin.topic != model.topics["classify"]:
             return self._take_labels(origin, messages)
         parsed = parse(messages, model.schema, model.form, training=False, decoder=decoder)
+        from_keys = self._take_ids_from_keys(parsed, messages)
         labelled = unseen = parsed.rows.labelled
         if labelled.any():
             unseen = labelled & self._is_unlearned(origin)[parsed.places[:, 0]]
@@ -69,12 +71,20 @@ class Answering:
         # A topic that feeds training too has already taught the rows that carry a label.
         wanted = ~labelled | (origin.topic != model.topics["train"])
         kept = rows_to_keep(messages, parsed, wanted & (self._settings.labelwait > 0))
-        answers = write_answers(origin, parsed.places, parsed.ids, predictions, self.version)
+        answers = write_answers(
+            origin,
+            parsed.places,
+            parsed.ids,
+            predictions,
+            self.version,
+            id_name(model.schema),
+            from_keys,
+        )
         lines = answers.lines() if kept.rows else []
         to_score = (~labelled & (self.version > 0)).tolist()
         served = [lines[row] if to_score[row] else b"" for row in kept.rows]
         rejections = quoted(parsed.rejections, messages, parsed.lines, decoder)
-        return Written(origin, answers, rejections), {
+        return Written(origin, answers, rejections, messages.keys, messages.headers), {
             "origin": origin,
             "answered": len(parsed.rows),
             "rejected": len(parsed.rejections),
@@ -89,6 +99,7 @@ class Answering:
         """Labels are JSON, whatever the form of the rows."""
         schema, decoder = self._model.schema, decoder_of(self._model)
         parsed = parse(messages, label_schema(schema), "json", training=False, decoder=decoder)
+        self._take_ids_from_keys(parsed, messages)
         ids, entries, rejections = read_labels(parsed, schema)
         return Written(origin, None, quoted(rejections, messages, parsed.lines, decoder)), {
             "origin": origin,
@@ -96,6 +107,11 @@ class Answering:
             "tombstones": parsed.tombstones,
             "labels": (ids, entries),
         }
+
+    def _take_ids_from_keys(self, parsed: Parsed, messages: Messages) -> np.ndarray | None:
+        if self._settings.keyid == "off":
+            return None
+        return take_ids_from_keys(parsed, messages, self._model.schema.id, decoder_of(self._model))
 
     def _is_unlearned(self, origin: Origin) -> np.ndarray:
         """For each message, whether it lies past all that the snapshot has learned."""

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -107,7 +108,7 @@ def _key(cell: Any) -> str | None:
 def label_schema(schema: Schema) -> Schema:
     """The schema of a late label, which has only the id and the target."""
     others = (*schema.inputs, *schema.ignored)
-    return Schema((), (), schema.target, schema.id, others, schema.order, schema.regression)
+    return replace(schema, features=(), kinds=(), dates=(), ignored=others)
 
 
 _quoted = cache(orjson.dumps)

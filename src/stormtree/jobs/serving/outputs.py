@@ -11,45 +11,46 @@ import orjson
 
 from stormtree.base.errors import StormtreeError
 from stormtree.jobs.codecs import Encoder, encoder_of
-from stormtree.kafka.batches import Origin
-from stormtree.kafka.sender import Sender
+from stormtree.kafka.writing import TopicWriter
 from stormtree.redis.models import StoredModel
 
-from .answers import Answers, as_messages
+from .answers import Written, as_messages
 from .destinations import KAFKA, VARIABLE, writing_to
-
-_ANSWER_START = b'{"id":'
+from .predictions import id_name
 
 
 class Output(Protocol):
-    def write(self, origin: Origin, answers: Answers) -> None: ...
+    def write(self, batch: Written) -> None:
+        """Write a batch that has answers."""
 
     def flush(self) -> None:
         """Return only once all that was written is safe."""
 
 
 class TopicOutput:
-    def __init__(self, sender: Sender, topic: str, encode: Encoder | None) -> None:
-        self._sender, self._topic, self._encode = sender, topic, encode
+    def __init__(self, writer: TopicWriter, encode: Encoder | None) -> None:
+        self._writer, self._encode = writer, encode
 
-    def write(self, origin: Origin, answers: Answers) -> None:
-        self._sender.send_all(self._topic, as_messages(origin, answers, self._encode))
+    def write(self, batch: Written) -> None:
+        messages, partitions = as_messages(batch, self._encode)
+        self._writer.write(messages, batch.origin.topic, partitions)
 
     def flush(self) -> None:
-        self._sender.flush()
+        """Each write waits for Kafka."""
 
 
 class FileOutput:
     """Appends whole lines, in turn with any other process that does."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, id_name: str = "id") -> None:
+        self._path, self._answer_start = path, b"{%b:" % orjson.dumps(id_name)
         with writing_to(path, OSError):
             self._file = path.open("a+b", buffering=0)
         self._append(b"")
 
-    def write(self, origin: Origin, answers: Answers) -> None:
-        self._append(answers.text)
+    def write(self, batch: Written) -> None:
+        assert batch.answers
+        self._append(batch.answers.text)
 
     def flush(self) -> None:
         with writing_to(self._path, OSError):
@@ -75,28 +76,30 @@ class FileOutput:
             return
         with mmap.mmap(self._file.fileno(), end, access=mmap.ACCESS_READ) as text:
             last = text[text.rfind(b"\n") + 1 :]
-        if _is_torn_answer(last):
+        if _is_torn_answer(last, self._answer_start):
             self._file.truncate(end - len(last))
         else:
             self._file.write(b"\n")
 
 
-def _is_torn_answer(line: bytes) -> bool:
+def _is_torn_answer(line: bytes, start: bytes) -> bool:
     with suppress(orjson.JSONDecodeError):
         orjson.loads(line)
         return False
-    return _ANSWER_START.startswith(line[: len(_ANSWER_START)])
+    return start.startswith(line[: len(start)])
 
 
-def open_output(destination: str, model: StoredModel, sender: Sender) -> Output:
+def open_output(destination: str, model: StoredModel) -> Output:
     if destination.startswith(VARIABLE):
         variable = destination.removeprefix(VARIABLE)
         if not (destination := os.environ.get(variable, "")):
             raise StormtreeError(f"the output is to be in ${variable}, which this host has not set")
     if destination == KAFKA:
-        return TopicOutput(sender, model.topics["predictions"], encoder_of(model))
+        return TopicOutput(
+            TopicWriter(model.environment, model.topics["predictions"]), encoder_of(model)
+        )
     if "://" in destination:
         from .sql import TableOutput  # SQLAlchemy is slow to import.
 
-        return TableOutput(destination, f"{model.name}_predictions")
-    return FileOutput(Path(destination))
+        return TableOutput(destination, f"{model.name}_predictions", id_name(model.schema))
+    return FileOutput(Path(destination), id_name(model.schema))

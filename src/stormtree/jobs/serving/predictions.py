@@ -8,10 +8,13 @@ import orjson
 
 from stormtree.data import json_text
 from stormtree.data.json_text import Piece
+from stormtree.data.schema import Schema
 from stormtree.kafka.batches import Origin
 from stormtree.trees.scores import class_name
 
-from .answers import Answers
+from .answers import Answers, origin_pieces
+
+_FIELDS = "prediction", "probabilities", "version", "rule", "origin"
 
 
 class Predictions(NamedTuple):
@@ -21,11 +24,23 @@ class Predictions(NamedTuple):
     rules: list[str] | None = None
 
 
+def id_name(schema: Schema) -> str:
+    """An answer names the id as the user's column does, unless it needs that name for itself."""
+    return "id" if schema.id in _FIELDS else schema.id
+
+
 def write_answers(
-    origin: Origin, places: np.ndarray, ids: list[Any], predictions: Predictions, version: int
+    origin: Origin,
+    places: np.ndarray,
+    ids: list[Any],
+    predictions: Predictions,
+    version: int,
+    name: str = "id",
+    from_keys: np.ndarray | None = None,
 ) -> Answers:
+    """`name` is that of the id. `from_keys` marks the rows whose id is their message's key."""
     predicted, classes, probabilities, rules = predictions
-    answer: dict[str, list[Piece]] = {"id": _ids(origin, places, ids), "prediction": [b"null"]}
+    answer: dict[str, list[Piece]] = {name: _ids(origin, places, ids), "prediction": [b"null"]}
     if predicted is not None:
         answer["prediction"] = [
             json_text.numbers(predicted)
@@ -41,7 +56,12 @@ def write_answers(
     answer["version"] = [b"%d" % version]
     if rules is not None:
         answer["rule"] = [json_text.cells(rules)]
-    return Answers(places, *json_text.lines(json_text.fields(answer.items()), len(places)))
+    pieces = json_text.fields(answer.items())
+    if from_keys is not None and from_keys.any():
+        # Many rows may have one key, so only the origin tells a repeated answer from a new one.
+        field = [b',"origin":', *_names(origin, places)]
+        pieces[-1:-1] = [json_text.only_where(from_keys, field)]
+    return Answers(places, *json_text.lines(pieces, len(places)))
 
 
 def _ids(origin: Origin, places: np.ndarray, ids: list[Any]) -> list[Piece]:
@@ -54,6 +74,8 @@ def _ids(origin: Origin, places: np.ndarray, ids: list[Any]) -> list[Piece]:
             for row_id, (message, line) in zip(ids, places.tolist(), strict=True)
         ]
         return [json_text.cells(filled)]
-    partitions, offsets = origin.partitions[places[:, 0]], origin.offsets[places[:, 0]]
-    partition, offset, line = map(json_text.numbers, (partitions, offsets, places[:, 1]))
-    return [orjson.dumps(f"{origin.topic}:")[:-1], partition, b":", offset, b":", line, b'"']
+    return _names(origin, places)
+
+
+def _names(origin: Origin, places: np.ndarray) -> list[Piece]:
+    return [orjson.dumps(origin.topic)[:-1], *origin_pieces(origin, places), b'"']

@@ -5,17 +5,18 @@ import sqlalchemy as sql
 
 from stormtree.base.migrations import upgrade_table
 from stormtree.data import records
-from stormtree.kafka.batches import Origin
 
-from .answers import Answers
+from .answers import Written
 from .destinations import writing_to
 
 # These mean that the database is away, full or locked.
 _OUTAGES = sql.exc.OperationalError, sql.exc.InterfaceError
+_AS_THEY_ARE = "probabilities", "version", "rule"
 
 
 class TableOutput:
-    def __init__(self, url: str, name: str) -> None:
+    def __init__(self, url: str, name: str, id_name: str = "id") -> None:
+        self._id_name = id_name
         self._engine = sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
         self._table = sql.Table(
             name,
@@ -34,11 +35,13 @@ class TableOutput:
             self._table.create(self._engine, checkfirst=True)
             upgrade_table(self._engine, self._table)
 
-    def write(self, origin: Origin, answers: Answers) -> None:
+    def write(self, batch: Written) -> None:
+        origin, answers, *_ = batch
+        assert answers
         rows = [
-            answer
+            {name: answer[name] for name in _AS_THEY_ARE if name in answer}
             | {
-                "id": str(answer["id"]),
+                "id": str(answer[self._id_name]),
                 "prediction": None if answer["prediction"] is None else str(answer["prediction"]),
                 "source_topic": origin.topic,
                 "source_partition": int(origin.partitions[message]),

@@ -1,0 +1,145 @@
+"""Merges a topic's partitions by (timestamp, partition, offset), keeping each partition's order.
+
+The next message is always the least of the partitions' first unread ones. That depends on the
+offsets alone, so a reader that starts again from a commit goes on in the same order. It equals a
+stable sort by each partition's greatest timestamp so far, which is how many are merged at once.
+"""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .record_batches import Fetched, Records
+from .record_kernels import HEADERS, KEY, OFFSET, TIME
+
+UNKNOWN_EPOCH = -1
+NEVER, FOREVER = -(2**63), 2**63 - 1
+
+
+@dataclass(slots=True)
+class _Chunk:
+    records: Records
+    times: np.ndarray  # each record's greatest timestamp so far
+    arrived: float
+
+
+class PartitionQueue:
+    """What has been fetched of a partition, and is not yet merged.
+
+    Attributes:
+        offset, epoch: where the next fetch starts, and the leader epoch of the message before
+        taken: the offset that follows the last message in a batch
+        end: where the partition ended at the last fetch
+        stop: the offset from which messages are not wanted
+        latest: the greatest timestamp among the records that were last decoded
+        batch_bytes: how large a fetch must be to hold one of the producer's batches
+        is_blocked: whether a gap follows the messages in the queue
+    """
+
+    def __init__(self, number: int, offset: int, epoch: int, stop: int = FOREVER) -> None:
+        self.number, self.offset, self.epoch, self.stop = number, offset, epoch, stop
+        self.taken, self.end, self.latest, self.arrived = offset, FOREVER, NEVER, -np.inf
+        self.batch_bytes, self.is_blocked = 0, False
+        self._fetches: deque[Fetched] = deque()
+        self._chunks: deque[_Chunk] = deque()
+
+    def __bool__(self) -> bool:
+        return bool(self._chunks or self._fetches)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the partition may hold messages that have not been decoded."""
+        return bool(self._fetches) or self.offset < min(self.end, self.stop)
+
+    @property
+    def bound(self) -> int:
+        """No message that is still to be decoded comes before this time."""
+        return self.latest if self._chunks or not self.is_behind else NEVER
+
+    @property
+    def next_wanted(self) -> int:
+        return min(self.offset, self.stop)
+
+    @property
+    def first_time(self) -> int:
+        return int(self._chunks[0].times[0]) if self._chunks else FOREVER
+
+    @property
+    def waiting_since(self) -> float:
+        return self._chunks[0].arrived if self._chunks else np.inf
+
+    def has_room(self, most_bytes: int) -> bool:
+        is_blocked = self._fetches or (self.is_blocked and self._chunks)
+        return not is_blocked and self._decoded_bytes() < most_bytes
+
+    def add(self, fetched: Fetched) -> None:
+        self._fetches.append(fetched)
+        (self.offset, self.epoch), self.arrived = fetched.end, time.monotonic()
+        self.is_blocked = False
+
+    def decode(self, most_bytes: int) -> None:
+        while self._fetches and self._decoded_bytes() < most_bytes:
+            data, table = self._fetches[0].decode(most_bytes)
+            if not self._fetches[0]:
+                self._fetches.popleft()
+            if len(table := table[: table[:, OFFSET].searchsorted(self.stop)]):
+                times = np.maximum(
+                    np.maximum.accumulate(table[:, TIME]),
+                    self.latest if self._chunks else NEVER + 1,
+                )
+                self._chunks.append(_Chunk(Records(data, table), times, self.arrived))
+                self.latest = int(times[-1])
+
+    def take(self, until: int) -> list[tuple[Records, np.ndarray]]:
+        """Remove the records up to a time, that one included."""
+        taken = []
+        while self._chunks and (chunk := self._chunks[0]).times[0] <= until:
+            (data, table), count = chunk.records, chunk.times.searchsorted(until, "right")
+            taken.append((Records(data, table[:count]), chunk.times[:count]))
+            chunk.records, chunk.times = Records(data, table[count:]), chunk.times[count:]
+            if not len(chunk.times):
+                self._chunks.popleft()
+        return taken
+
+    def _decoded_bytes(self) -> int:
+        return sum(
+            int(table[-1, HEADERS] - table[0, KEY]) + table.nbytes
+            for _, table in (chunk.records for chunk in self._chunks)
+        )
+
+
+def awaited(queues: Sequence[PartitionQueue], hold: float, share: int) -> list[PartitionQueue]:
+    """The partitions that may yet bring an earlier message.
+
+    One that has a backlog is waited for however long it takes. One that is at its end but has just
+    had messages is waited for until a message has waited `hold` seconds, or a queue is full.
+    """
+    recent = time.monotonic() - hold
+    is_patient = hold and all(q.waiting_since > recent and q.has_room(share) for q in queues)
+    return [queue for queue in queues if queue.is_behind or (is_patient and queue.arrived > recent)]
+
+
+def merge(
+    queues: Sequence[PartitionQueue], pending: Sequence[PartitionQueue]
+) -> tuple[Records, np.ndarray] | None:
+    """Remove the records that no `pending` partition can precede. Also gives their partitions."""
+    limit, limiting = min(((q.bound, q.number) for q in pending), default=(FOREVER, FOREVER))
+    if limit == NEVER:
+        return None
+    taken = [
+        (records, times, queue.number)
+        for queue in queues
+        for records, times in queue.take(limit - (queue.number > limiting))
+    ]
+    if not taken:
+        return None
+    parts, times, numbers = zip(*taken, strict=True)
+    data, table = Records.joined(parts)
+    partitions = np.repeat(np.array(numbers, np.int32), list(map(len, times)))
+    if numbers[0] == numbers[-1]:
+        return Records(data, table), partitions
+    order = np.argsort(np.concatenate(times), kind="stable")
+    return Records(data, table.take(order, axis=0)), partitions[order]
