@@ -191,8 +191,17 @@ def test_types_are_inferred_and_can_be_chosen(tmp_path):
     assert schema.inputs == {"floor": "numeric", "zip": "categorical", "doors": "categorical"}
     schema = infer_schema(file, types={"floor": "categorical"})
     assert (schema.target, schema.kinds[0]) == ("note", "categorical")
-    with pytest.raises(StormtreeError, match="has no column 'Y'"):
-        infer_schema(file, target="Y")
+    with pytest.raises(StormtreeError, match="has no column 'z'"):
+        infer_schema(file, target="z")
+
+
+def test_options_name_columns_in_any_case_unless_two_fit(tmp_path):
+    file = written(tmp_path, "Key,ANSWER,Zip Code,Note,x,X,a b,a_b\n1,a,5,n,1,2,3,4\n")
+    schema = infer_schema(file, "answer", "key", ["note", "X"], {"zip_code": "categorical"})
+    assert (schema.target, schema.id, schema.ignored) == ("ANSWER", "Key", ("Note", "X"))
+    assert schema.inputs["Zip Code"] == "categorical"
+    with pytest.raises(StormtreeError, match=r"no column 'AB'; it has a b, a_b$"):
+        infer_schema(file, target="AB")
 
 
 @pytest.mark.parametrize(

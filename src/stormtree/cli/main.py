@@ -2,7 +2,9 @@
 
 import gc
 import os
+import signal
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -16,6 +18,7 @@ from .demo import demo
 from .feeding import feed
 from .inspecting import predict, show
 from .learning import evaluate, generate, train
+from .output import named_stdout
 from .project import init
 from .status import events, status
 
@@ -37,11 +40,24 @@ def main() -> None:
     # BLAS's threads and frequent garbage collection would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP.
+            signal.signal(number, _end)
     try:
-        app()
+        with named_stdout():
+            app()
     except BrokenPipeError:  # A reader such as `head` has ended.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (StormtreeError, OSError) as error:
+        pass
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"stormtree: {cause}")
+    except StormtreeError as error:
         sys.exit(f"stormtree: {error}")
     finally:
         gc.freeze()  # This skips a last, slow collection of numba's objects.
+
+
+def _end(number: int, frame: object) -> NoReturn:
+    """Unwind as Ctrl-C does, which removes temporary files. A second signal ends at once."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(128 + number)

@@ -1,18 +1,40 @@
 """What the commands print: figures, tables, notes and a progress bar."""
 
+import io
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
 from typing import Any
 
 import typer
 
+from stormtree.base.writing import naming
+
 # A bar is called with the stage, and the share of it that is done.
 Bar = Callable[[str, float], None]
 # A wider confusion matrix is left to the JSON.
 _MOST_COLUMNS = 12
+
+
+class _Stdout(io.FileIO):
+    def write(self, data: Any) -> int:
+        with naming("standard output"):
+            return super().write(data)
+
+
+@contextmanager
+def named_stdout() -> Iterator[None]:
+    """Have an error in writing standard output say so, even if it comes with the last flush."""
+    raw = _Stdout(1, "w", closefd=False)
+    with (
+        io.TextIOWrapper(
+            io.BufferedWriter(raw), sys.stdout.encoding, sys.stdout.errors, None, raw.isatty()
+        ) as stream,
+        redirect_stdout(stream),
+    ):
+        yield
 
 
 def note(message: str) -> None:

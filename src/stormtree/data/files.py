@@ -13,6 +13,7 @@ from . import columns, dates, kinds
 from .columns import Problems, typed_rows
 from .formats import Chunk, JsonLines, open_reader
 from .matching import model_names, require_columns
+from .missing import MissingCodes
 from .numerals import COMMA, Style
 from .profile import Profile
 from .rows import Rows
@@ -33,6 +34,7 @@ class DataFile:
         # Columns that inference took for whole numbers, though a code such as 007 may follow
         self.guessed_whole: set[str] = set()
         self._profile: Profile | None = None
+        self._missing = MissingCodes(self.reader.options.missing)
 
     def names_for(self, schema: Schema) -> list[str]:
         """The columns that the file opens with, as a model calls them."""
@@ -48,6 +50,7 @@ class DataFile:
             for name in filter(chunk.columns.__contains__, cleaners):
                 chunk.columns[name], problems = cleaners[name](chunk.columns[name])
                 self._refuse(chunk, problems, f"column {name!r}: ")
+            chunk.columns = {n: self._missing.blank(c, True) for n, c in chunk.columns.items()}
             if renamed:
                 chunk.columns = {new: chunk.columns[old] for old, new in renamed.items()}
             yield chunk
@@ -73,11 +76,10 @@ class DataFile:
             yield rows, chunk
 
     def _raw_chunks(self) -> Iterator[Chunk]:
-        start, words = 0, self.reader.options.missing
+        start = 0
         for chunk in self.reader.chunks():
             chunk.start, start = start, start + chunk.length
-            if words:
-                chunk.columns = {n: columns.without(words, c) for n, c in chunk.columns.items()}
+            chunk.columns = {n: self._missing.blank(c) for n, c in chunk.columns.items()}
             yield chunk
 
     def _cleaners(self, schema: Schema, renamed: dict[str, str]) -> dict[str, Cleaner]:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from stormtree.base.errors import StormtreeError
 
@@ -10,6 +10,7 @@ from . import kinds
 from .cells import is_no_value, number
 from .files import DataFile
 from .formats import Delimited
+from .matching import own_name
 from .profile import Profile
 from .schema import CATEGORICAL, DATE, NUMERIC, UNKNOWN_TYPE, Schema, usual_id
 
@@ -30,10 +31,9 @@ def infer_schema(
     if isinstance(reader, Delimited):
         reader.refuse_unclear_header()
     names = list(reader.all_names())
-    for name in (target, id_column, *ignore, *types):
-        if name is not None and name not in names:
-            listed = ", ".join(names if len(names) <= 50 else [*names[:49], "...", names[-1]])
-            raise StormtreeError(f"{file.name} has no column {name!r}; it has {listed}")
+    own = partial(own_name, names=names, file=file.name)
+    target, id_column = (None if name is None else own(name) for name in (target, id_column))
+    ignore, types = list(map(own, ignore)), {own(name): kind for name, kind in types.items()}
     id_column = id_column or usual_id(names)
     profile = file.profile([name for name in names if name not in (id_column, *ignore)])
     if not profile.has_rows or not names:

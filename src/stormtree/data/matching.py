@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
+
+from stormtree.base.errors import StormtreeError
 
 from .formats import Delimited, JsonLines, Reader
 from .schema import Schema
@@ -33,6 +36,16 @@ def require_columns(reader: Reader, schema: Schema) -> None:
         by_order = isinstance(reader, Delimited) and len(absent) == len(schema.inputs)
         hint = ". If it has no header and their order, give --read header=no" if by_order else ""
         raise reader.source.refusal(f"lacks the model's columns {', '.join(absent[:10])}{hint}")
+
+
+def own_name(given: str, names: Sequence[str], file: str) -> str:
+    """The file's name for a column that the user named, as `ANSWER` is for `answer`."""
+    alike = [given] if given in names else [n for n in names if _letters(n) == _letters(given)]
+    if len(alike) == 1:
+        return alike[0]
+    shown = alike or names
+    listed = ", ".join(shown if len(shown) <= 50 else [*shown[:49], "...", shown[-1]])
+    raise StormtreeError(f"{file} has no column {given!r}; it has {listed}")
 
 
 def _by_spelling(names: list[str], known: frozenset[str]) -> dict[str, str]:

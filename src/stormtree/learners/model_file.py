@@ -1,10 +1,10 @@
 """Models in files."""
 
 import os
-import tempfile
 from pathlib import Path
 
 from stormtree.base.serialization import deserialize, refusing_damage, serialize
+from stormtree.base.writing import replacing
 
 from .contract import Model
 from .registry import learner_class
@@ -13,11 +13,8 @@ from .registry import learner_class
 def save(learner: Model, path: str | os.PathLike[str], **notes: object) -> None:
     """Write the whole model. An older file stays as it is until the new one is complete."""
     content = serialize({"learner": learner.settings.family, "notes": notes} | learner.to_parts())
-    target = Path(path).resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".stormtree-") as folder:
-        draft = Path(folder, target.name)
-        draft.write_bytes(content)
-        draft.replace(target)
+    with replacing(path, private=True) as file:  # A model holds rows of the user's data.
+        file.write(content)
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Model, dict]:
