@@ -9,9 +9,10 @@ def test_sigterm_leaves_no_temporary_file(tmp_path):
     env = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(["stormtree", "train", "-"], stdin=subprocess.PIPE, env=env) as process:
         process.stdin.write(b"x,y\n" * 100_000)  # This ends once most of it is being copied.
+        process.stdin.flush()
         wait_until(lambda: list(tmp_path.iterdir()))
         process.terminate()
-        assert process.wait() == 143
+        assert process.wait(60) == 143
     assert not list(tmp_path.iterdir())
 
 

@@ -58,3 +58,36 @@ def test_a_header_may_have_quotes_wrapped_lines_and_capitals(tmp_path):
 def test_a_bad_file_is_refused_with_the_line_and_the_cause(tmp_path, content, cause):
     with pytest.raises(StormtreeError, match=cause):
         rows_of(written(tmp_path, content))
+
+
+def test_other_programs_leave_out_quotes_and_question_marks(tmp_path):
+    content = """# From a script
+@relation r
+@attribute loan size real
+@attribute birth date date
+@attribute home town {New York, NA}
+@attribute rate {5%,10%}
+@data
+1, 1970-01-01, New York, 5%
+,?,NA,10% % a comment
+2,,?,5%
+"""
+    file = written(tmp_path, content)
+    assert file.reader.names == ["loan size", "birth date", "home town", "rate"]
+    assert rows_of(file) == [
+        [1, 0, 0, "Thu", "New York", "5%"],
+        [None, None, None, None, "NA", "10%"],
+        [2, None, None, None, None, "5%"],
+    ]
+
+
+def test_keel_names_its_target(tmp_path):
+    header = "@relation r\n@attribute x integer[0,9]\n@attribute y{a,b}\n@attribute c {p, q}\n"
+    content = header + "@inputs x, c\n@outputs y\n@data\n1,a,p\n<null>,b,<null>\n"
+    assert rows_of(written(tmp_path, content)) == [[1, "p", "a"], [None, None, "b"]]
+
+
+@pytest.mark.parametrize("kind", ["unknown", "0,1,2"])
+def test_opensmile_declares_classes_without_braces(tmp_path, kind):
+    content = f"@relation r\n@attribute x numeric\n@attribute y {kind}\n@data\n5e-1,2\n"
+    assert rows_of(written(tmp_path, content)) == [[0.5, "2"]]

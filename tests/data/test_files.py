@@ -2,10 +2,14 @@ import bz2
 import gzip
 import io
 import json
+import lzma
 import subprocess
 import sys
+from datetime import datetime
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from reading import decoded, rows_of, written
@@ -43,6 +47,14 @@ def accountant(number):
     return f"(${-number:,})" if number < 0 else f"${number:,}"
 
 
+def r_table(separator):
+    def cell(value):
+        return "NA" if value is None else str(value) if type(value) is float else f'"{value}"'
+
+    rows = [NAMES, *([str(number), *row] for number, row in enumerate(ROWS, 1))]
+    return "".join(separator.join(map(cell, row)) + "\n" for row in rows)
+
+
 SAVED = {
     "clean": (table(), {}),
     "excel": ("\ufeff" + table(end="\r\n"), {}),
@@ -75,6 +87,19 @@ SAVED = {
     "gzip": (gzip.compress(table().encode()), {}),
     "bzip2": (bz2.compress(table().encode()), {}),
     "json lines": (FRAME.to_json(orient="records", lines=True), {}),
+    "json array": (FRAME.to_json(orient="records"), {}),
+    "pretty json array": ("\ufeff" + json.dumps(FRAME.to_dict("records"), indent=2), {}),
+    "pretty json objects": ("".join(json.dumps(r, indent=1) for r in FRAME.to_dict("records")), {}),
+    "json lines below a title": (
+        "Export\n" + FRAME.to_json(orient="records", lines=True),
+        {"skip": "1"},
+    ),
+    "json array below a title": ("Export\n" + FRAME.to_json(orient="records"), {"skip": "1"}),
+    "xz": (lzma.compress(table().encode()), {}),
+    "R's write.table": (r_table(" "), {}),
+    "R's write.table with tabs": (r_table("\t"), {}),
+    "R's write.table with decimal commas": (r_table(";").replace(".", ","), {}),
+    "R's write.csv": ('"",' + r_table(","), {}),
     "parquet": (FRAME.to_parquet(), {}),
     "gzipped parquet": (gzip.compress(FRAME.to_parquet()), {}),
     "utf-16": (table().encode("utf-16"), {"encoding": "utf-16"}),
@@ -111,7 +136,7 @@ REFUSED = {
     "line 302: column 'size': '1.5' is not a number with a decimal comma": (
         table(";", number=german) + "1.5;red;1\n"
     ),
-    "line 30[12]: cannot be read to its end": gzip.compress(table().encode())[:-4],
+    "line 30[012]: cannot be read to its end": gzip.compress(table().encode())[:-4],
     "line 1: not UTF-8.*--read encoding": table().encode("utf-16"),
     "line 302: not UTF-8": (table() + "1,rosé,1\n").encode("cp1252"),
     "line 302: a quote is not closed": table() + '1,red,"1\n2,red,1\n',
@@ -135,8 +160,16 @@ REFUSED = {
     "no column to learn from": "y\n1\n",
     "line 3: invalid JSON": '{"a": 1, "y": 1}\n\n{"a": \n',
     "line 4: column 'a': 'x'": '{"a": 1, "y": 1}\n' * 3 + '{"a": "x", "y": 1}',
-    "one JSON array": json.dumps([{"a": 1, "y": 1}], indent=2),
-    "a workbook": b"PK\x03\x04 and so on",
+    "line 1: invalid JSON.*skip=1": 'Export, today\n{"a": 1, "y": 1}\n{"a": 2, "y": 1}\n',
+    "line 1: expected a JSON object": '["a", "y"]\n{"a": 1, "y": 1}\n',
+    "line 3: expected a JSON object, found 5": '[{"a": 1, "y": 1},\n\n5]',
+    "line 4: invalid JSON: Expecting value": '[\n{"a": 1, "y": 1},\n{"a": 1,\n"y": }]',
+    "line 501: column 'a': 'z'": "[" + '{"a": 1, "y": 1},\n' * 500 + '{"a": "z", "y": 1}]',
+    "no closing ]": '[{"a": 1, "y": 1},',
+    "a list in 'data'": json.dumps({"page": 1, "data": [{"a": 1, "y": 1}] * 5}, indent=1),
+    "JSON by columns": FRAME.to_json(),
+    "line 2: 3 cells, but the header has 2": "size,hue\n1.5,red,1\n2.5,red,0\n",
+    "cannot be unpacked": b"PK\x03\x04 and so on",
     "cannot be read as Parquet": FRAME.to_parquet()[:-20],
     "more than 20,000 columns": "".join(f'{{"k{n}": 1}}\n' for n in range(20_001)),
 }
@@ -171,6 +204,8 @@ def test_an_endless_row_is_refused(tmp_path, monkeypatch):
         ('x,y\n5" nail,1\n', {}, ['5" nail', "1"]),
         ("x,y\n007,1.0\n7,1\n", {}, ["007", "1"]),
         ("ID,x,y\n1,Cafe\u0301\xa0noir,1\n", {}, ["Café noir", "1"]),
+        ('"a" "y"\n"Fiat 128" "a \\"b\\" c" 1\n"Valiant" "d" 0\n', {}, ['a "b" c', "1"]),
+        ("a b y\n1 2.5 x p\n2 3.5 z q\n", {}, [2.5, "x", "p"]),
         ("x,y\nTotal,1\n", {"footer": "0"}, ["Total", "1"]),
     ],
 )
@@ -244,6 +279,23 @@ def test_parquet_keeps_its_types_and_flattens(tmp_path):
         ["10", 5, "1", "true", "1"],
         ["20", None, "2", "false", "2"],
     ]
+
+
+def test_parquet_keeps_far_dates_short_durations_and_the_text_na(tmp_path):
+    days = [datetime(1, 1, 1), datetime(9999, 12, 31)]
+    waits = pa.array([1_500, None], pa.duration("us"))
+    cells = pa.table({"day": days, "wait": waits, "land": ["NA", None], "y": ["null", "a"]})
+    pq.write_table(cells, content := io.BytesIO(), use_deprecated_int96_timestamps=True)
+    file = written(tmp_path, content.getvalue())
+    schema = infer_schema(file)
+    expected = [
+        [-62_135_596_800_000, 0, "Mon", 1.5, "NA", "null"],
+        [253_402_214_400_000, 0, "Fri", None, None, "a"],
+    ]
+    assert rows_of(file, schema) == expected
+    for form in ("json", "csv"):
+        lines = lines_of(next(file.chunks(schema)), schema, form)
+        assert decoded(schema, [parse(lines, schema, form, True).rows]) == expected
 
 
 def test_at_prediction_columns_match_by_name(tmp_path):

@@ -59,6 +59,9 @@ SEEDS = {
     .encode(),
     "arff": (ARFF + "1,2024-01-31,a,\n" * 9).encode(),
     "sparse": (ARFF + "{0 1, 2 'b c'}\n{}\n" * 5).encode(),
+    "array": FRAME.to_json(orient="records", indent=1, date_format="iso").encode(),
+    "libsvm": b"+1 qid:1 1:0.5 12:-3e2 # a\n-1\n" * 9,
+    "r": FRAME.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC).encode(),
     "gzip": gzip.compress(FRAME.to_csv().encode(), mtime=0),
     "parquet": FRAME.to_parquet(compression=None),
 }

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from stormtree.data.schema import Schema
     from stormtree.redis.models import StoredModel
 
-_FORMATS = "CSV, TSV, JSON Lines, Parquet or ARFF, gzipped or not; - is standard input."
+_FORMATS = "CSV, JSON, Parquet, Excel, ARFF or LIBSVM, packed or not; - is standard input."
 File = Annotated[str, typer.Argument(help=_FORMATS)]
 Name = Annotated[str, typer.Argument(help="The model's name.")]
 OptionalName = Annotated[str | None, typer.Argument(help="One model.", show_default="all")]
@@ -50,7 +50,7 @@ Read = Annotated[
         metavar="KEY=VALUE",
         help="Settle how the file is read: header=yes|no, skip=LINES, footer=LINES, "
         "delimiter=CHARACTER, quotes=no, decimal=.|, dates=dmy|mdy|ymd, missing=WORD,WORD, "
-        "encoding=NAME.",
+        "encoding=NAME, sheet=NAME, member=NAME.",
     ),
 ]
 

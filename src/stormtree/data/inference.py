@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from stormtree.base.errors import StormtreeError
@@ -31,6 +32,7 @@ def infer_schema(
     if isinstance(reader, Delimited):
         reader.refuse_unclear_header()
     names = list(reader.all_names())
+    target = reader.target if target is None else target
     own = partial(own_name, names=names, file=file.name)
     target, id_column = (None if name is None else own(name) for name in (target, id_column))
     ignore, types = list(map(own, ignore)), {own(name): kind for name, kind in types.items()}
@@ -54,7 +56,8 @@ def infer_schema(
         types[target] == NUMERIC if target in types else _is_quantity(file, profile, target)
     )
     schema = Schema((), (), target, id_column, tuple(ignored), tuple(names), regression)
-    return schema.with_columns(found)
+    texts = [name for name in found if found[name] == CATEGORICAL] + [target] * (not regression)
+    return replace(schema.with_columns(found), verbatim=frozenset(reader.verbatim & set(texts)))
 
 
 def _last_column(file: DataFile, profile: Profile, names: list[str]) -> str:

@@ -15,9 +15,9 @@ def model_names(reader: Reader, schema: Schema) -> dict[str, str]:
     """The model's name for each column. JSON's fields keep theirs, as in a message."""
     if isinstance(reader, JsonLines):
         return {}
+    reader.expect(schema)
     if not isinstance(reader, Delimited):
         return _by_spelling(reader.names, schema.known)
-    reader.expect(schema.inputs)
     by_order = reader.options.header is False or reader.unnamed & schema.used
     if by_order and not reader.has_header and (renamed := _by_order(reader.names, schema)):
         return renamed

@@ -46,6 +46,8 @@ class Profile:
         declared, cells = self._reader.declared.get(name), self.samples[name]
         if declared not in (None, TEXT):
             return declared
+        if declared == TEXT and kinds.are_measurements(cells):
+            return NUMERIC
         if name in self._numbers:
             return self._numeric_or_codes(name)
         return self.date_type(name) if kinds.date_types(cells) else CATEGORICAL

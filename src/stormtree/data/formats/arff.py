@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from stormtree.data import columns
-from stormtree.data.cells import BadCell, brief, category
+from stormtree.data.cells import MISSING, BadCell, brief, category
 from stormtree.data.records import BadRecord
 from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
 
@@ -15,10 +15,14 @@ from .reader import MAX_COLUMNS, Chunk, Reader, split_cells
 from .source import Source
 
 _MAX_HEADER_BYTES = 32 << 20
-# As in Weka, a comma is white space. A quote that is never closed is a token of its own.
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^\s,{}%]+""")
+# A quote that is never closed is a token of its own. The % in 5% starts no comment.
+_TOKEN = re.compile(
+    r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|(?:[^\s,{}%]++|(?<=[0-9])%(?![^\s,}]))++"""
+)
+_EMPTY_CELL = re.compile(rb"^\s*,|,\s*,")
+_TOKEN_OR_COMMA = re.compile(f"{_TOKEN.pattern}|,")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_NOT_PLAIN = [bytes([letter]) for letter in b"'\"%{} \t"]
+_NOT_PLAIN = [bytes([letter]) for letter in b"'\"%{}< \t"]
 _KINDS = {"numeric": NUMERIC, "real": NUMERIC, "integer": NUMERIC, "string": TEXT, "date": DATE}
 # Java's SimpleDateFormat in strptime's terms. A run of one letter takes the longest that fits.
 _DATE_FIELDS = {
@@ -33,6 +37,7 @@ class Arff(Reader):
         super().__init__(source)
         self._omitted: list[str] = []  # what a sparse row leaves out
         self._rules: dict[str, columns.Rule] = {}
+        self._outputs: list[str] = []
         for offset, tokens in self._attributes():
             try:
                 self._declare(tokens)
@@ -40,6 +45,7 @@ class Arff(Reader):
                 raise source.error(offset, str(error)) from None
         if not self._checked(self.names):
             raise source.refusal("has no @attribute")
+        self.target = self._outputs[0] if len(self._outputs) == 1 else None
 
     def chunks(self) -> Iterator[Chunk]:
         for text, offset, share, _ in self.source.blocks():
@@ -57,14 +63,17 @@ class Arff(Reader):
         found: list[tuple[int, list[str]]] = []
         for text, offset, _, _ in self.source.blocks():
             for line in text.splitlines(keepends=True):
-                tokens = self._tokens(line, offset)
+                is_comment = line.lstrip().startswith(b"#")
+                tokens = [] if is_comment else self._tokens(line, offset, _TOKEN_OR_COMMA)
                 keyword = tokens[0].lower() if tokens else ""
                 if keyword == "@data":
                     self._start = offset + line.lower().index(b"@data") + len(keyword)
                     return found
                 if keyword == "@attribute":
                     found.append((offset, tokens[1:]))
-                elif found:
+                elif keyword in ("@output", "@outputs"):  # KEEL names the target.
+                    self._outputs = _between_commas(tokens[1:])
+                elif found and keyword not in ("@input", "@inputs"):
                     found[-1][1].extend(tokens)
                 offset += len(line)
             if offset > _MAX_HEADER_BYTES or len(found) > MAX_COLUMNS:
@@ -72,25 +81,44 @@ class Arff(Reader):
                 raise self.source.refusal(f"has no @data within {limits}")
         raise self.source.refusal("has no @data line")
 
-    def _tokens(self, line: bytes, offset: int) -> list[str]:
+    def _tokens(self, line: bytes, offset: int, token: re.Pattern[str] = _TOKEN) -> list[str]:
+        """As in Weka, a comma is white space, unless `token` matches it."""
         if line.lstrip().startswith(b"%"):  # Old files have comments in other encodings.
             return []
-        tokens = _TOKEN.findall(self.source.decode(line, offset))
+        tokens = token.findall(self.source.decode(line, offset))
         return tokens[:-1] if tokens and tokens[-1][0] == "%" else tokens
 
     def _declare(self, tokens: list[str]) -> None:
         if len(tokens) < 2:
             raise BadRecord("an @attribute needs a name and a type")
-        name, word, details = _value(tokens[0]).strip(), tokens[1].lower(), tokens[2:]
+        # Weka wants quotes around a name or a value with spaces, but other programs do not.
+        typed = (at for at in range(1, len(tokens)) if tokens[at] == "{" or _kind(tokens[at]))
+        at = next(typed, 1)
+        while (
+            tokens[at] != "{"
+            and tokens[at + 1 :]
+            and (tokens[at + 1] == "{" or _kind(tokens[at + 1]))
+        ):
+            at += 1  # as in `birth date date`
+        name, word = " ".join(map(_value, tokens[:at])).strip(), tokens[at].lower()
+        details = tokens[at + 1 :]
         if word == "{":
             if details[-1:] != ["}"]:
                 raise BadRecord(f"the values of {name!r} do not end with }}")
-            values = list(map(_value, details[:-1]))
+            listed = details[:-1]
+            values = [_value(token) for token in listed if token != ","]
+            values = _between_commas(listed) + values if "," in listed else values
             self._rules[name] = partial(_declared_value, set(columns.mapped(category, values)[0]))
             self.declared[name], omitted = CATEGORICAL, next(iter(values), "?")
-        elif kind := _KINDS.get(word.partition("[")[0]):  # A range may follow the type.
+            if any(value in MISSING for value in values if value not in ("", "?")):
+                self.verbatim.add(name)
+        elif word == "unknown" or (details[:1] == [","] and not _kind(word)):  # by openSMILE
+            self.declared[name], omitted = CATEGORICAL, "?"
+        elif kind := _kind(word):
             if kind == DATE and details:
-                self._rules[name] = partial(_date, _strptime_format(" ".join(map(_value, details))))
+                self._rules[name] = partial(
+                    _date, _strptime_format(", ".join(_between_commas(details)))
+                )
             self.declared[name], omitted = kind, "0" if kind == NUMERIC else "?"
         else:
             raise BadRecord(f"{name!r} has the type {brief(word)}, which is not supported")
@@ -116,18 +144,22 @@ class Arff(Reader):
         for number, line in enumerate(text.splitlines(keepends=True)):
             try:
                 if tokens := self._tokens(line, place):
-                    yield number, self._row(tokens)
+                    yield number, self._row(tokens, line, place)
             except BadRecord as error:
                 raise self.source.error(offset, str(error), number) from None
             place += len(line)
 
-    def _row(self, tokens: list[str]) -> list[str]:
+    def _row(self, tokens: list[str], line: bytes, offset: int) -> list[str]:
         if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
             if tokens[-2] not in ("1", "1.0"):
                 raise BadRecord("a row has a weight, which only Python's sample_weight can give")
             tokens = tokens[:-3]
         if tokens[0] != "{":
             cells = list(map(_value, tokens))
+            if len(cells) != len(self.names) or _EMPTY_CELL.search(line):
+                tokens = self._tokens(line, offset, _TOKEN_OR_COMMA)
+                if len(spaced := _between_commas(tokens)) == len(self.names):
+                    return spaced
             if len(cells) != len(self.names):
                 raise BadRecord(f"{len(cells)} cells, but the header has {len(self.names)}")
             return cells
@@ -143,6 +175,8 @@ class Arff(Reader):
         return cells
 
     def _converted(self, chunk: Chunk) -> Chunk:
+        for name in self.verbatim:
+            chunk.columns[name] = columns.without({"?"}, chunk.columns[name])
         for name, rule in self._rules.items():
             if self.declared[name] == DATE:
                 chunk.columns[name], problems = columns.mapped(rule, chunk.columns[name])
@@ -154,9 +188,24 @@ class Arff(Reader):
         return chunk
 
 
+def _kind(word: str) -> str | None:
+    return _KINDS.get(word.lower().partition("[")[0])  # A range may follow the type.
+
+
+def _between_commas(tokens: list[str]) -> list[str]:
+    """The values, if only commas part them. A comma may end the last."""
+    values: list[list[str]] = [[]]
+    for token in tokens:
+        if token == ",":
+            values.append([])
+        else:
+            values[-1].append(_value(token))
+    return list(map(" ".join, values if values[-1] else values[:-1]))
+
+
 def _value(token: str) -> str:
     if token[0] not in "'\"{}":
-        return token
+        return "?" if token == "<null>" else token  # KEEL's missing value
     if len(token) == 1:
         raise BadRecord(f"a stray {token}")
     return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
@@ -181,6 +230,6 @@ def _strptime_format(pattern: str) -> str:
 
 def _date(form: str, cell: str) -> str | None:
     try:
-        return None if cell == "?" else datetime.strptime(cell, form).isoformat()
+        return None if cell in ("", "?") else datetime.strptime(cell, form).isoformat()
     except ValueError, re.error:
         raise BadCell(f"{brief(cell)} does not fit the date's pattern") from None

@@ -2,9 +2,11 @@
 
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
+
+from stormtree.data.schema import Schema
 
 from .layout import FirstRow, csv_reader, find_layout
 from .reader import Chunk, Reader, split_cells
@@ -37,9 +39,9 @@ class Delimited(Reader):
         totals = rf'(?:^|[\r\n])[ "]*(?:grand )?(?:totals?|sum)[ :"]*{mark}'
         self._totals = re.compile(totals.encode(), re.IGNORECASE)
 
-    def expect(self, names: Collection[str]) -> None:
+    def expect(self, schema: Schema) -> None:
         """A first row that has these names is a header, whatever it looks like."""
-        if self.options.header is None and set(names) <= set(self.layout.first):
+        if self.options.header is None and set(schema.inputs) <= set(self.layout.first):
             self._name_columns(has_header=True)
 
     def refuse_unclear_header(self) -> None:
@@ -57,8 +59,12 @@ class Delimited(Reader):
         raise self.source.error(self._origin + self.layout.start, cause)
 
     def notes(self) -> list[str]:
-        found, above = [] if self.has_header else ["no header"], self.layout.lines_above
-        return [*found, f"the table from line {above + 1}"] if above else found
+        found = [*self.source.notes, *["no header"] * (not self.has_header)]
+        if self.layout.has_row_names:
+            found.append("row names in the first column")
+        if above := self.layout.lines_above:
+            found.append(f"the table from {self.source.place(above + 1)}")
+        return found
 
     def chunks(self) -> Iterator[Chunk]:
         start = self._origin + (self.layout.stop if self.has_header else self.layout.start)
@@ -66,6 +72,8 @@ class Delimited(Reader):
         for text, offset, share, is_last in self.source.blocks():
             if offset < start:
                 text, offset = text[start - offset :], start
+            if self.layout.has_escapes and self.options.quotes:
+                text = text.replace(b'\\"', b'""')
             text, offset = rest + text, offset - len(rest)
             if is_last:
                 text = self._without_footer(text, offset)

@@ -21,6 +21,10 @@ _DELIMITERS = "\t;|,"
 _ROWS, _COLUMNS, _TITLE_ROWS = 500, 40, 50
 _EXCEL_HINT = re.compile(r'"?sep=([ -!#-~\t])"?\s*')
 
+# R's write.table quotes the names and, by default, puts spaces between.
+_R_HEADER = re.compile(r'"[^"]+"(?: "[^"]+")+\s*')
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
+
 
 class FirstRow(Enum):
     HEADER = auto()
@@ -43,6 +47,8 @@ class Layout(NamedTuple):
     lines_above: int
     start: int  # the byte offset of the first row
     stop: int  # the byte offset after it
+    has_row_names: bool  # in a first column that the header leaves out
+    has_escapes: bool  # Is a quote in a cell written \", as R's write.table does?
 
 
 def csv_reader(lines: Iterable[str], delimiter: str, quotes: bool) -> Any:
@@ -57,22 +63,46 @@ def find_layout(opening: str, options: ReadOptions) -> Layout | None:
     hint = _EXCEL_HINT.fullmatch(lines[0])
     skip = max(options.skip or 0, bool(hint))
     candidates = options.delimiter or (hint[1] if hint else _DELIMITERS)
+    from_r = len(candidates) > 1 and bool(_R_HEADER.fullmatch("".join(lines[skip : skip + 1])))
+    if from_r:
+        candidates, lines = " ", [line.replace('\\"', '""') for line in lines]
     # Few lines are enough to tell the delimiter, and a wrong one can make much work.
     rows_by = partial(_rows, lines, skip, quotes=options.quotes)
     fits = {mark: _width(list(islice(rows_by(mark), 100)))[1] for mark in candidates}
     delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else candidates[-1]
+    if len(candidates) > 1 and not any(fits.values()):
+        widths = {len(row.cells) for row in islice(rows_by(" "), 1, 100)}
+        delimiter = " " if len(widths) == 1 and min(widths) > 2 else delimiter
     if not (rows := list(islice(rows_by(delimiter), _ROWS))):
         return None
     width = _width(rows)[0]
     if options.skip is None:
         rows = rows[_title_rows(rows, width, options.header) :]
+    if row_names := options.header is not False and _has_row_names(rows, width):
+        rows[0] = rows[0]._replace(cells=["", *rows[0].cells])
     (start, stop, first), filled = rows[0], _filled(rows[1:], width)
     if max(filled, default=0) < len(first):
         first = first + [""] * (width - len(first))
     filled &= set(range(len(first)))
     role = {True: FirstRow.HEADER, False: FirstRow.DATA, None: None}[options.header]
     before, through = (len("".join(lines[:count]).encode()) for count in (start, stop))
-    return Layout(delimiter, first, role or _role(rows), filled, start, before, through)
+    escapes = from_r or (row_names and lines[start].startswith('"'))
+    role = role or _role(rows)
+    return Layout(delimiter, first, role, filled, start, before, through, row_names, escapes)
+
+
+def _has_row_names(rows: list[_Row], width: int) -> bool:
+    """Does the header lack one name, above a first column that tells the rows apart?"""
+    if width < 3 or len(rows[0].cells) != width - 1 or width - 1 not in _filled(rows, width):
+        return False
+    names = [row.cells[0] for row in rows if len(row.cells) == width]
+    header = rows[0]._replace(cells=["", *rows[0].cells])
+    return (
+        len(set(names)) == len(names)
+        and (len(names) > 1 or names[0] in ("0", "1"))
+        and 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) < len(names)
+        and _role([header, *rows[1:]]) is not FirstRow.DATA
+    )
 
 
 def _rows(lines: list[str], skip: int, delimiter: str, quotes: bool) -> Iterator[_Row]:

@@ -42,6 +42,8 @@ _KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "decimal": _one_of({".": ".", ",": ","}),
     "dates": _one_of({order: order for order in ("dmy", "mdy", "ymd")}),
     "missing": ("words", lambda text: tuple(word.strip() for word in text.split(","))),
+    "sheet": ("a name", str),
+    "member": ("a name", str),
     "encoding": ("an encoding, such as cp1252 or utf-16", _encoding),
 }
 
@@ -56,6 +58,8 @@ class ReadOptions:
     decimal: str = ""
     dates: str = ""
     missing: tuple[str, ...] = ()
+    sheet: str = ""
+    member: str = ""
     encoding: str = "utf-8"
 
     @classmethod

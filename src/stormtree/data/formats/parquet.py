@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from stormtree.data import columns
 from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
 
 from .reader import Chunk, Reader
@@ -33,6 +34,7 @@ class Parquet(Reader):
             field.name: CATEGORICAL if typed.get(field.name) == "categorical" else _kind(field.type)
             for field in fields
         }
+        self.verbatim = set(self.names)
 
     def chunks(self) -> Iterator[Chunk]:
         with self._file() as file:
@@ -45,8 +47,8 @@ class Parquet(Reader):
                 table.validate(full=True)
                 if len(table):
                     done += len(table)
-                    columns = {name: _cells(table[name].chunk(0)) for name in self.names}
-                    yield Chunk(columns, len(table), min(done / max(details.num_rows, 1), 1.0))
+                    cells = {name: _cells(table[name].chunk(0)) for name in self.names}
+                    yield Chunk(cells, len(table), min(done / max(details.num_rows, 1), 1.0))
 
     @contextmanager
     def _file(self) -> Iterator[Any]:
@@ -56,7 +58,11 @@ class Parquet(Reader):
             with pa.OSFile(os.fsencode(self.source.unpacked_path())) as file:
                 # With a buffer, a row group is read a page at a time.
                 yield pyarrow.parquet.ParquetFile(
-                    file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+                    file,
+                    buffer_size=1 << 16,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                    coerce_int96_timestamp_unit="ms",  # Nanoseconds span only 1677 to 2262.
                 )
         except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
             raise self.source.refusal(f"cannot be read as Parquet: {error}") from error
@@ -73,7 +79,7 @@ def _kind(kind: pa.DataType) -> str:
     if types.is_timestamp(kind) or types.is_date(kind):
         return DATE
     numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_duration)
-    if any(test(kind) for test in (*numeric, types.is_null)):
+    if any(test(kind) for test in (*numeric, types.is_time, types.is_null)):
         return NUMERIC
     return CATEGORICAL if types.is_dictionary(kind) else TEXT
 
@@ -86,12 +92,13 @@ def _cells(column: pa.Array) -> Any:
     if types.is_nested(kind):
         return [[] if present else None for present in column.is_valid().to_pylist()]
     if types.is_floating(kind):
-        return column.cast(pa.float64())
+        return column.cast(pa.float32()) if types.is_float16(kind) else column
     if types.is_integer(kind) or types.is_boolean(kind):
         return column
-    if types.is_timestamp(kind) or types.is_duration(kind):
-        unit = pa.timestamp("ms") if types.is_timestamp(kind) else pa.duration("ms")
-        column = column.cast(unit, safe=False)
+    if types.is_duration(kind) or types.is_time(kind):
+        return columns.numbers(column)[0]
+    if types.is_timestamp(kind):
+        column = column.cast(pa.timestamp("ms"), safe=False)
     try:
         return column.cast(pa.string())
     except pa.ArrowException:  # bytes, such as a UUID

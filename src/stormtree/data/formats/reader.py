@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from stormtree.base.errors import StormtreeError
-from stormtree.data.schema import MAX_FEATURES
+from stormtree.data.schema import MAX_FEATURES, Schema
 
 from .source import Source
 
@@ -34,6 +34,8 @@ class Reader:
         self.names: list[str] = []  # the header's columns, or the first object's fields
         self.unnamed: set[str] = set()  # the names that were made up, such as x1
         self.declared: dict[str, str] = {}  # the types that the file itself states
+        self.target: str | None = None  # the column to predict, if the file says
+        self.verbatim: set[str] = set()  # the columns with nulls of their own, where NA is text
 
     def chunks(self) -> Iterator[Chunk]:
         raise NotImplementedError
@@ -41,12 +43,19 @@ class Reader:
     def all_names(self) -> list[str]:
         return self.names
 
+    def expect(self, schema: Schema) -> None:
+        """Take note of the columns that a model wants."""
+
     def notes(self) -> list[str]:
         """What the user should know about how the file was read."""
-        return []
+        return self.source.notes
 
     def error(self, chunk: Chunk, row: int, cause: str) -> StormtreeError:
-        place = f"line {chunk.line_of(row)}" if chunk.line_of else f"row {chunk.start + row + 1}"
+        place = (
+            self.source.place(chunk.line_of(row))
+            if chunk.line_of
+            else f"row {chunk.start + row + 1}"
+        )
         return StormtreeError(f"{self.source.name}, {place}: {cause}")
 
     def _checked(self, names: list[str]) -> list[str]:
