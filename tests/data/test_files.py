@@ -99,6 +99,7 @@ SAVED = {
     "R's write.table": (r_table(" "), {}),
     "R's write.table with tabs": (r_table("\t"), {}),
     "R's write.table with decimal commas": (r_table(";").replace(".", ","), {}),
+    "R's write.table with spare separators": (r_table("\t").replace("\n", "\t\n"), {}),
     "R's write.csv": ('"",' + r_table(","), {}),
     "parquet": (FRAME.to_parquet(), {}),
     "gzipped parquet": (gzip.compress(FRAME.to_parquet()), {}),
@@ -206,6 +207,10 @@ def test_an_endless_row_is_refused(tmp_path, monkeypatch):
         ("ID,x,y\n1,Cafe\u0301\xa0noir,1\n", {}, ["Café noir", "1"]),
         ('"a" "y"\n"Fiat 128" "a \\"b\\" c" 1\n"Valiant" "d" 0\n', {}, ['a "b" c', "1"]),
         ("a b y\n1 2.5 x p\n2 3.5 z q\n", {}, [2.5, "x", "p"]),
+        ('x,y\n"a \\"b\\", c",1\n"d",0\n', {}, ['a "b", c', "1"]),
+        ('x,y\n"C:\\",1\n"a\\""b",0\n', {}, ["C:\\", "1"]),
+        ("x,y\n" + "1,2024-01-31 12:30\n" * 3, {}, [1, "2024-01-31 12:30"]),
+        ('x\ty\n[{"a": 1}]\t1\n', {}, ['[{"a": 1}]', "1"]),
         ("x,y\nTotal,1\n", {"footer": "0"}, ["Total", "1"]),
     ],
 )

@@ -36,6 +36,7 @@ def test_a_test_file_may_have_fewer_or_more_indices(tmp_path):
     [
         ("1 2:x", "line 301: '2:x' is not INDEX:VALUE"),
         ("1 2:1 4:1 2:3", "line 301: the index 2 comes twice"),
+        ("Done", "line 301: 'Done' is not INDEX:VALUE"),
         ("1,2 2:1", "line 301: a row has several labels"),
     ],
 )

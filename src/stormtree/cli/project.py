@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from stormtree.base.errors import StormtreeError
+from stormtree.base.writing import replacing
 
 _PACKAGES = Path(__file__).resolve().parents[2]
 # A wheel carries the project's files beside the packages; pyproject.toml puts them there.
@@ -62,8 +63,10 @@ def write_project(folder: Path) -> list[Path]:
     for name, content in files.items():
         if name not in present or present[name] != hashes[name]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
-    (folder / _MANIFEST).write_text(json.dumps(hashes, indent=1))
+            with replacing(folder / name) as file:
+                file.write(content)
+    with replacing(folder / _MANIFEST) as file:
+        file.write(json.dumps(hashes, indent=1).encode())
     return aside
 
 

@@ -18,9 +18,17 @@ from .workbook import Workbook
 
 _OPENING_BYTES, _OPENING_LINES = 1 << 20, 20
 _ARFF = re.compile(r"(?:\s++|[%#][^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
-_JSON_ARRAY = re.compile(r'\s*(?:\[\s*[]{[]|\{[ \t]*[\r\n])|(?:.*\n){1,20}?\s*\[\s*\{\s*"[^"]')
+_JSON_ARRAY = re.compile(
+    r"""\s*(?:\[\s*[]{[] | \{[ \t]*[\r\n])  # an array, or an object that spans lines
+    | (?:.*\n){1,20}?\s*\[\s*\{\s*"[^"](?!.*\][\t;|])  # an array below stray lines, but no cell""",
+    re.VERBOSE,
+)
 _JSON_LINE = re.compile(r'\{\s*"[^"].*\}')
-_LIBSVM_LINE = re.compile(r"(?:[-+\w.,]+\s+)?(?:qid:\S+\s+)?\d+:[-+\w.]+(?:\s+\d+:\S+)*(?:\s*#.*)?")
+_LIBSVM_LINE = re.compile(
+    r"""(?:(?:[-+]?[\w.]+(?:[eE][-+]\d+)? | \d+(?:,\d+)+)\s+)?  # the label, or several
+    (?:qid:\S+\s+)? \d+:[-+\w.]+ (?:\s+\d+:\S+)* (?:\s*\#.*)?""",
+    re.VERBOSE,
+)
 _REFUSED = {
     b"7z\xbc\xaf": "a 7z archive; unpack it",
     b"Rar!\x1a": "a RAR archive; unpack it",

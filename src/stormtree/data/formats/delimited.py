@@ -72,7 +72,7 @@ class Delimited(Reader):
         for text, offset, share, is_last in self.source.blocks():
             if offset < start:
                 text, offset = text[start - offset :], start
-            if self.layout.has_escapes and self.options.quotes:
+            if self.layout.has_escapes:
                 text = text.replace(b'\\"', b'""')
             text, offset = rest + text, offset - len(rest)
             if is_last:

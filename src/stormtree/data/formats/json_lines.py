@@ -70,7 +70,11 @@ class JsonLines(Reader):
     def _refuse_table_in_one_object(self) -> None:
         """It would be learned as a single row."""
         for name, cell in self._first.items():
-            if type(cell) is list and len(cell) > len(self._first):
+            if (
+                type(cell) is list
+                and len(cell) > len(self._first)
+                and type(cell[0]) in (dict, list)
+            ):
                 raise self.source.refusal(
                     f"is one JSON object, with a list in {name!r}. Give an object for each row, "
                     "as `jq .data` or pandas' orient='records' does"

@@ -48,7 +48,7 @@ class Layout(NamedTuple):
     start: int  # the byte offset of the first row
     stop: int  # the byte offset after it
     has_row_names: bool  # in a first column that the header leaves out
-    has_escapes: bool  # Is a quote in a cell written \", as R's write.table does?
+    has_escapes: bool  # Is a quote in a cell written \", as by R's write.table and Spark?
 
 
 def csv_reader(lines: Iterable[str], delimiter: str, quotes: bool) -> Any:
@@ -64,8 +64,9 @@ def find_layout(opening: str, options: ReadOptions) -> Layout | None:
     skip = max(options.skip or 0, bool(hint))
     candidates = options.delimiter or (hint[1] if hint else _DELIMITERS)
     from_r = len(candidates) > 1 and bool(_R_HEADER.fullmatch("".join(lines[skip : skip + 1])))
-    if from_r:
-        candidates, lines = " ", [line.replace('\\"', '""') for line in lines]
+    candidates = " " if from_r else candidates
+    if escapes := options.quotes and (from_r or _has_escapes(opening, candidates)):
+        lines = [line.replace('\\"', '""') for line in lines]
     # Few lines are enough to tell the delimiter, and a wrong one can make much work.
     rows_by = partial(_rows, lines, skip, quotes=options.quotes)
     fits = {mark: _width(list(islice(rows_by(mark), 100)))[1] for mark in candidates}
@@ -86,17 +87,26 @@ def find_layout(opening: str, options: ReadOptions) -> Layout | None:
     filled &= set(range(len(first)))
     role = {True: FirstRow.HEADER, False: FirstRow.DATA, None: None}[options.header]
     before, through = (len("".join(lines[:count]).encode()) for count in (start, stop))
-    escapes = from_r or (row_names and lines[start].startswith('"'))
+    if options.quotes and row_names and lines[start].startswith('"') and '\\"' not in opening:
+        escapes = True  # R wrote it, and may show an escape only further down.
     role = role or _role(rows)
     return Layout(delimiter, first, role, filled, start, before, through, row_names, escapes)
 
 
+def _has_escapes(opening: str, delimiters: str) -> bool:
+    """Does a quoted cell go on after \\", which would otherwise have ended it?"""
+    edge = re.escape(delimiters) + r"\r\n"
+    return '\\"' in opening and bool(re.search(rf'[{edge}]"[^"\r\n]*\\"[^" {edge}]', opening))
+
+
 def _has_row_names(rows: list[_Row], width: int) -> bool:
     """Does the header lack one name, above a first column that tells the rows apart?"""
-    if width < 3 or len(rows[0].cells) != width - 1 or width - 1 not in _filled(rows, width):
+    first = rows[0].cells
+    named = max(place for place, name in enumerate(first, 1) if name)  # without spare separators
+    if named < 2 or len(first) != width - 1 or max(_filled(rows, width), default=0) != named:
         return False
     names = [row.cells[0] for row in rows if len(row.cells) == width]
-    header = rows[0]._replace(cells=["", *rows[0].cells])
+    header = rows[0]._replace(cells=["", *first])
     return (
         len(set(names)) == len(names)
         and (len(names) > 1 or names[0] in ("0", "1"))

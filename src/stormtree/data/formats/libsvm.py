@@ -21,6 +21,7 @@ _PAIR = rb"\d{1,15}+:" + _NUMBER
 _ROW = re.compile(
     rb"\s*+(?:([^\s:,]++)(?=\s|$))?+(?:\s*qid:\S++)?+((?:\s*+%s(?=\s|$))*+)\s*" % _PAIR
 )
+_LONE = re.compile(_NUMBER)
 _FEATURE = re.compile(r"f(0|[1-9][0-9]*)")
 
 
@@ -72,7 +73,8 @@ class Libsvm(Reader):
         for number, line in enumerate(block.text.splitlines()[skip:], skip):
             if not (line := line.partition(b"#")[0].strip()):
                 continue
-            if not (row := _ROW.fullmatch(line)):
+            # A lone word is a stray line, and not the label of a row of zeros.
+            if not (row := _ROW.fullmatch(line)) or (line == row[1] and not _LONE.fullmatch(line)):
                 raise self.source.error(block.offset, _fault(line), number)
             lines.append(number)
             labels.append(row[1] and self.source.decode(row[1], block.offset).removeprefix("+"))
