@@ -55,7 +55,7 @@ REFUSED = {
     "may be cut short": PACKED["alone"][:-30],
     "Bad CRC": PACKED["stored"].replace(b"2,b", b"3,b", 1),
     "line 1002: 1 cells": zipped({"a.csv": TABLE + b"1\n"}),
-    "over 500 times its size": zipped({"a.csv": b"0" * 9_000_000}),
+    r"^\S+ unpacks to over 500 times": zipped({"a.csv": b"0" * 9_000_000}),
     "packed more than 4 times": zipped({"a": gzip.compress(zipped({"b": PACKED["zip inside"]}))}),
 }
 

@@ -76,6 +76,8 @@ class Source:
                 self._layers.append(layer)
         except archives.ArchiveError as error:
             raise self.refusal(str(error)) from None
+        except StormtreeError:
+            raise
         except (*_UNREADABLE, ValueError) as error:
             raise self.refusal(f"cannot be unpacked, and may be cut short: {error}") from error
         raise self.refusal(f"is packed more than {_MAX_LAYERS} times")
