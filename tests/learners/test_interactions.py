@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stormtree import PHTClassifier
+from stormtree import ForestClassifier, ForestRegressor, PHTClassifier
 
-LEARNERS = [PHTClassifier]
-ROWS, HELD_OUT = 20_000, 1_000
+LEARNERS = [PHTClassifier, ForestClassifier]
+ROWS, HELD_OUT = 12_000, 1_000
 
 
 def categories(codes):
@@ -73,12 +73,19 @@ def test_an_interaction_after_a_drift_is_learned_alike_in_any_batches_and_thread
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_noise_gives_no_split(learner):
+def test_noise_leaves_the_trees_tiny(learner):
     X, y = concept("parity of 3")
     model = learned(learner(), X[:, 3:], y)
-    assert model._model.summary()["leaves"] == model._model.summary().get("trees", 1)
+    summary = model._model.summary()
+    assert summary["leaves"] <= (10 * summary["trees"] if "trees" in summary else 1)
 
 
 @pytest.mark.parametrize("preset", ["vfdt", "cvfdt"])
 def test_the_published_trees_judge_attributes_one_at_a_time(preset):
     assert len(PHTClassifier(preset).partial_fit(*concept("balanced")).rules()) == 1
+
+
+def test_the_forest_learns_a_sign_that_three_of_many_numbers_decide():
+    X = np.random.default_rng(0).normal(size=(7_000, 80))
+    y = 10 * np.sign(X[:, :3].prod(axis=1)) + X[:, 3]
+    assert ForestRegressor().partial_fit(X[:6_000], y[:6_000]).score(X[6_000:], y[6_000:]) > 0.8

@@ -34,7 +34,6 @@ _FEWEST_ROWS, _FEWEST_SCREENED = 24, 128
 # A split must reveal this much, as XOR does with 43% of its labels flipped. Streams whose rows
 # depend on each other are full of weaker patterns, which do not last.
 _LEAST_NATS_A_ROW = 0.01
-_STRONG_NATS_A_ROW = 0.05
 _BINS = 128  # Categories share bins if there are more.
 _BINNING_STEPS, _CELL_STEPS = 5, 3
 
@@ -48,8 +47,6 @@ class Interaction(NamedTuple):
     """Columns that tell the target together, and a split on the first that lets the others show."""
 
     features: np.ndarray
-    nats: float  # the evidence, beyond what the search would find by chance
-    strong: bool  # whether it is worth looking for the same columns in the children
     threshold: float
     left_codes: np.ndarray  # the categories that go left
     missing_left: bool
@@ -109,7 +106,7 @@ def find_interaction(
         bins, bits = _bin_columns(*table, members, sample, order)
         nats = _best_set(test, bins, bits, size)[0] - math.log(sets)
         if nats > (needed := math.log(2 * len(_TESTS) / delta)):
-            gain, found = _best_split(table, members, sample, bins, bits, round(nats, 3))
+            gain, found = _best_split(table, members, sample, bins, bits)
             if gain / 2 > max(needed, _LEAST_NATS_A_ROW * size):
                 return found
     return None
@@ -243,16 +240,15 @@ def _best_grid(bins: np.ndarray, rows: int, best: np.ndarray) -> float:
 
 
 def _best_split(
-    table: Table, members: np.ndarray, sample: np.ndarray, bins: np.ndarray, bits: np.ndarray,
-    nats: float,
-) -> tuple[float, Interaction]:  # fmt: skip
+    table: Table, members: np.ndarray, sample: np.ndarray, bins: np.ndarray, bits: np.ndarray
+) -> tuple[float, Interaction]:
     """The split on a member that makes the other members say the most, and its gain."""
     flags = np.unpackbits(bits.view(np.uint8), axis=1, count=len(sample), bitorder="little")
-    found, strong = [], nats > _STRONG_NATS_A_ROW * len(sample)
+    found = []
     for place, feature in enumerate(members):
         others = bins[1 - place] if len(members) == 2 else (flags.sum(axis=0) - flags[place]) % 2
         gain, *split = _best_cut(table.values[feature, sample], table.categorical[feature], others)
-        found.append((gain, Interaction(np.roll(members, -place), nats, strong, *split)))
+        found.append((gain, Interaction(np.roll(members, -place), *split)))
     return max(found, key=lambda pair: pair[0])
 
 
@@ -262,43 +258,58 @@ def _best_cut(column: np.ndarray, categorical: bool, others: np.ndarray) -> tupl
     Returns the gain in chi-squared, beyond what either says alone, and the last three fields of
     an `Interaction`.
     """
-    values, lines = np.unique(column, return_inverse=True)
-    groups, others = np.unique(others, return_inverse=True)
-    if len(values) < 2:
-        return -np.inf, np.inf, np.zeros(0, np.int64), False
-    cells, shape = lines * len(groups) + others, (len(values), len(groups))
-    lower, upper = (np.bincount(cells[half::2], minlength=math.prod(shape)) for half in (0, 1))
-    rows, leads = (upper + lower).reshape(shape), (upper - lower).reshape(shape)
-    orders = [np.arange(len(values))]
+    values, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    others, orders = others.astype(np.int64), [np.arange(len(values))]
     if categorical:  # Power iteration brings together the categories that act alike.
-        pattern = leads[np.abs(leads).sum(axis=1).argmax()]
+        signs, sides = np.arange(len(column)) % 2 * 2 - 1, orders[0] == counts.argmax()
         for _ in range(8):
-            pattern = np.sign(leads @ pattern) @ leads
-        orders = [np.argsort(leads @ pattern / rows.sum(axis=1), kind="stable")]
+            pattern = np.bincount(others, signs * sides[places])
+            leads = np.bincount(places, signs * pattern[others])
+            sides = np.sign(leads)
+        orders = [np.argsort(leads / counts, kind="stable")]
     elif np.isnan(values[-1]):
         orders.append(np.roll(orders[0], 1))
-    left_rows, left_leads = rows[orders, :].cumsum(axis=1), leads[orders, :].cumsum(axis=1)
-    alone = _chi_squared(
-        left_rows.sum(axis=2, keepdims=True), left_leads.sum(axis=2, keepdims=True)
-    )
-    scores = (_chi_squared(left_rows, left_leads) - alone).round(6)
-    which, cut = divmod(int(scores[:, :-1].argmax()), len(values) - 1)
+    ranked = (order.argsort()[places] for order in orders)
+    cuts = [_scan(ranks, ranks.argsort(kind="stable"), others) for ranks in ranked]
+    gain, cut = max(cuts)
+    order = orders[cuts.index((gain, cut))]
     # Each group, and each category that is free to take a side, gains about 1 by chance.
-    gain = scores[which, cut] - scores[which, -1] - len(groups) - categorical * len(values)
-    left, right = np.split(values[orders[which]], [cut + 1])
+    gain -= np.count_nonzero(np.bincount(others)) + categorical * len(values)
+    left, right, no_codes = values[order[:cut]], values[order[cut:]], np.zeros(0, np.int64)
     if categorical:  # The lighter side goes left, so that unknown categories follow the heavier.
-        left = left if 2 * left_rows[which, cut].sum() <= len(column) else right
+        left = left if 2 * counts[order[:cut]].sum() <= len(column) else right
         return gain, 0.0, left[~np.isnan(left)].astype(np.int64), bool(np.isnan(left).any())
-    if np.isnan(left[-1]) or np.isnan(right[0]):
-        return gain, np.inf, np.zeros(0, np.int64), False
-    return gain, _between(left[-1], right[0]), np.zeros(0, np.int64), bool(which)
+    if not cut or np.isnan(left[-1]) or np.isnan(right[0]):
+        return gain, np.inf, no_codes, False
+    return gain, _between(left[-1], right[0]), no_codes, bool(np.isnan(left[0]))
 
 
-def _chi_squared(rows: np.ndarray, leads: np.ndarray) -> np.ndarray:
-    """By order and cut. The arguments are running sums, by order, value and group."""
-    left = leads**2 / np.maximum(rows, 1)
-    right = (leads[:, -1:] - leads) ** 2 / np.maximum(rows[:, -1:] - rows, 1)
-    return (left + right).sum(axis=2)
+@inline
+def _move(cell: np.ndarray, rows: int, lead: int) -> float:
+    """Add to a cell's rows and to its upper half's lead. Returns the change in chi-squared."""
+    before = cell[1] ** 2 / max(cell[0], 1)
+    cell[0] += rows
+    cell[1] += lead
+    return cell[1] ** 2 / max(cell[0], 1) - before
+
+
+@kernel
+def _scan(ranks: np.ndarray, order: np.ndarray, others: np.ndarray) -> tuple[float, int]:
+    """The best gain, and how many ranks go left for it. Rows move left in this `order`."""
+    # By side and group. The last group stands for the whole side.
+    cells, gain, best, cut = np.zeros((2, _BINS + 1, 2), np.int64), 0.0, -np.inf, 0
+    for row in range(len(ranks)):
+        _move(cells[1, others[row]], 1, 2 * (row & 1) - 1)
+        _move(cells[1, _BINS], 1, 2 * (row & 1) - 1)
+    for at in range(len(order) - 1):
+        row = order[at]
+        for side in range(2):
+            rows, lead = 1 - 2 * side, (1 - 2 * side) * (2 * (row & 1) - 1)
+            gain += _move(cells[side, others[row]], rows, lead)
+            gain -= _move(cells[side, _BINS], rows, lead)
+        if gain > best and ranks[order[at + 1]] > ranks[row]:
+            best, cut = gain, ranks[row] + 1
+    return best, cut
 
 
 @kernel

@@ -57,6 +57,7 @@ class Workspace(NamedTuple):
     subsets: np.ndarray
     leaves: np.ndarray
     spans: np.ndarray  # (nodes, 3): a node's start and stop in `rows`, and its depth
+    evidence: np.ndarray  # by node: its split's, in nats; 0 if it has no split or few rows
     rows: np.ndarray  # the bag, grouped by node
     spare: np.ndarray
     last_node: np.ndarray  # by feature: the last node that drew it
@@ -79,6 +80,7 @@ def new_workspace(sample: Sample, nodes: int, outputs: int) -> Workspace:
         subsets=np.empty(_SUBSET_BYTES + 16 * nodes, np.uint8),
         leaves=np.empty((nodes, ANSWER + outputs)),
         spans=np.empty((nodes, 3), np.int32),
+        evidence=np.empty(nodes),
         rows=np.empty(rows + 1, np.int32),
         spare=np.empty(rows, np.int32),
         last_node=np.empty(len(sample.values), np.int32),
@@ -320,6 +322,7 @@ def grow(
         start, stop, depth = spans[node, 0], spans[node, 1], spans[node, 2]
         rows, test, cost = work.rows[start:stop], work.tests[node], 0.0
         make_leaf(test)
+        work.evidence[node] = 0
         impure = _load_node(work, sample.targets, bag, rows, work.leaves[node])
         fits = depth < _MAX_DEPTH and nodes + 2 <= len(work.tests)
         if impure and fits and len(rows) >= params.min_rows:
@@ -335,6 +338,6 @@ def grow(
             if len(rows) >= _GAIN_ROWS:
                 evidence = np.rint((_evidence(work, len(rows)) - cost) * 2.0**10) / 2.0**10
                 gains[test["feature"]] += max(evidence - _GAIN_NATS, 0)
-                strongest = max(strongest, evidence)
+                work.evidence[node], strongest = evidence, max(strongest, evidence)
         node += 1
     return nodes, used, strongest

@@ -9,9 +9,10 @@ import numpy as np
 from stormtree.base.jit import inline, lean_kernel
 from stormtree.trees.binning import SAMPLE
 from stormtree.trees.ordering import argmax
-from stormtree.trees.tree import ROOT, TEST, find_leaf
+from stormtree.trees.tree import NONE, ROOT, TEST, find_leaf
 
 from .cart import Sample, TreeParams, Workspace, grow, make_leaf, new_workspace
+from .interactions import interacting_features
 from .leaves import ANSWER, as_tree, margin_of, squared_error, update_leaf
 from .rng import uniform
 from .settings import SELECTIONS
@@ -28,6 +29,8 @@ _MIN_WEIGHT = 0.1
 _VARIANTS = ((1, 0.7), (2, 0.7), (1, 0.7), (8, 2.0))
 # On at least this many rows, a tree with no split of this many nats has found only noise.
 _NOISE_ROWS, _NOISE_NATS = 1_000, 14.0
+# One tree in this many, which is of the last variant, is searched for interactions.
+_SEARCH_EVERY = 4 * len(_VARIANTS)
 
 
 class GrowRequest(NamedTuple):
@@ -69,18 +72,49 @@ class Candidate(NamedTuple):
 
 
 def grow_candidates(request: GrowRequest, serials: Iterable[int]) -> Iterator[Candidate]:
-    rows, features = len(request.weights), len(request.sample.values)
+    rows = len(request.weights)
     work = new_workspace(request.sample, min(request.max_nodes, 2 * rows), request.outputs)
-    bags, test_bytes = np.empty((2, rows)), work.tests.view(np.uint8)  # Records copy slowly.
+    bags = np.empty((2, rows))
     for serial in serials:
-        seed, gains = (
-            (request.seed * 2**30 + serial) * 0x9E3779B97F4A7C1 % 2**62,
-            np.zeros(features),
-        )
-        nodes, used, score = _grow_one(work, request, _params(request, serial), bags, seed, gains)
-        tests = test_bytes[: nodes * TEST.itemsize].copy().view(TEST)
-        subsets, leaves = work.subsets[:used].copy(), work.leaves[:nodes].copy()
-        yield Candidate(serial, score, tests, subsets, leaves, gains)
+        seed = (request.seed * 2**30 + serial) * 0x9E3779B97F4A7C1 % 2**62
+        tree = _candidate(work, request, _params(request, serial), bags, serial, seed)
+        turn, place = divmod(serial + 1, _SEARCH_EVERY)
+        if not (place or request.paper):
+            # Trees that draw a few features at a time seldom meet those that only speak together.
+            useful = interacting_features(work, request.sample, bags[0], turn, seed)
+            if len(useful):
+                rival = _candidate_on(useful, work, request, bags, serial, seed)
+                tree = rival if rival.score > tree.score else tree
+        yield tree
+
+
+def _candidate(
+    work: Workspace, request: GrowRequest, params: TreeParams, bags: np.ndarray, serial: int,
+    seed: int,
+) -> Candidate:  # fmt: skip
+    gains = np.zeros(len(request.sample.values))
+    nodes, used, score = _grow_one(work, request, params, bags, seed, gains)
+    # Bytes copy faster than records.
+    tests = work.tests.view(np.uint8)[: nodes * TEST.itemsize].copy().view(TEST)
+    subsets, leaves = work.subsets[:used].copy(), work.leaves[:nodes].copy()
+    return Candidate(serial, score, tests, subsets, leaves, gains)
+
+
+def _candidate_on(
+    features: np.ndarray, work: Workspace, request: GrowRequest, bags: np.ndarray, serial: int,
+    seed: int,
+) -> Candidate:  # fmt: skip
+    """A tree of these features alone. Through its gains, later trees draw them more often."""
+    sample, cdf = request.sample, np.arange(1, len(features) + 1) / len(features)
+    values, categorical = sample.values[features], sample.categorical[features]
+    narrow = request._replace(
+        sample=sample._replace(values=values, categorical=categorical, cdf=cdf)
+    )
+    params = _params(request, serial)._replace(features=request.features or len(features))
+    tree, gains = _candidate(work, narrow, params, bags, serial, seed), np.zeros(len(sample.values))
+    tree.tests["feature"] = np.append(features, NONE)[tree.tests["feature"]]
+    gains[features] = tree.gains
+    return tree._replace(gains=gains)
 
 
 def slowest_first(request: GrowRequest) -> list[int]:

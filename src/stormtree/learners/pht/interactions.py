@@ -80,6 +80,6 @@ def _search(
         split(state, np.array([leaf], np.int32), chosen, subset, max_nodes)
         test = state.tree.tests[leaf]
         # The same attributes may still hide each other in the children.
-        if found.strong and test["feature"] != NONE and state.nodes["depth"][leaf] < _MAX_DEPTH:
+        if test["feature"] != NONE and state.nodes["depth"][leaf] < _MAX_DEPTH:
             children = np.array([test["left"], test["right"]], np.int32)
             _search(state, children, np.full(2, ample_budget(1)), max_nodes, found.features)
