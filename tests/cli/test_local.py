@@ -31,9 +31,10 @@ def test_evaluate_scores_what_test_then_train_predicts(trained, delay):
     folder, X, y, _ = trained
     predicted = PHTClassifier().test_then_train(X, y, delay=delay).astype(str)
     scores = in_process_json("evaluate", folder / "rows.csv", "--delay", delay)
-    assert scores["accuracy"] == np.mean(predicted == y)
-    assert scores["kappa"] == pytest.approx(cohen_kappa_score(predicted, y))
-    assert scores["repeat_last_label"] == np.sum(y[delay + 1 :] == y[: -delay - 1]) / len(y)
+    predicted, scored = predicted[delay + 1 :], y[delay + 1 :]
+    assert scores["accuracy"] == np.mean(predicted == scored)
+    assert scores["kappa"] == pytest.approx(cohen_kappa_score(predicted, scored))
+    assert scores["repeat_last_label"] == np.mean(scored == y[: -delay - 1])
 
 
 def test_predict_matches_columns_by_name_and_needs_no_label(trained):

@@ -8,9 +8,9 @@ from sklearn import metrics
 
 from stormtree.base.packing import pack, unpack
 from stormtree.data.schema import NUMERIC, Schema
-from stormtree.jobs.serving.scoreboard import Scoreboard
 from stormtree.jobs.serving.thresholds import choose
 from stormtree.trees.curves import RECENT_ROWS, Trend
+from stormtree.trees.scoreboard import Scoreboard
 from stormtree.trees.scores import Errors, Scores
 
 
@@ -101,3 +101,15 @@ def test_a_threshold_holds_in_both_directions():
     assert choose(shares, None, None).tolist() == [0, 2, 0]
     assert choose(shares, 0.2, 2).tolist() == [2, 2, 0]
     assert choose(shares, 0.9, 2).tolist() == [0, 1, 0]
+
+
+def test_classes_that_have_gone_make_room_and_their_rows_stay_counted():
+    board = Scoreboard(Schema(("x",), (NUMERIC,), "y"))
+    for generation in range(600):
+        classes, predicted = [f"a{generation}", f"b{generation}"], np.array([0, 0, 1, 1])
+        board.add(classes, predicted, np.eye(2)[predicted], classes, np.array([0, 0, 1, 0]))
+    found = board.to_json()
+    assert (found["rows"], found["accuracy"]) == (2_400, 0.75)
+    assert found["kappa"] == pytest.approx(0.75, abs=0.01)
+    assert found["confusion"]["a599"] == {"a599": 2, "b599": 1}
+    assert len(found["classes"]) <= 32

@@ -2,7 +2,7 @@
 
 Format 1 had only P-HT, no dates, late labels, served scores or rules in SQL tables, and did not
 normalise categories. Format 2 left those gaps in the models that it took over, and had other names
-for some parts and fields. tests/formats has samples of each format.
+for some parts and fields. Both took weights at their given scale. tests/formats has samples.
 """
 
 import unicodedata
@@ -27,11 +27,16 @@ def upgrade_parts(parts: Any, version: int) -> Any:
     if version == FORMAT or not isinstance(parts, dict):
         return parts
     if "trainer" in parts:
-        return parts | {"trainer": upgrade_parts(parts["trainer"], version)}
+        parts = parts | {"trainer": upgrade_parts(parts["trainer"], version)}
+        tree = parts["trainer"]["arrays"]
+        counts = [tree["counts"], tree["priors"], *(each["counts"] for each in parts["attributes"])]
+        _rescale_weights(tree["clock"], *counts, *(rows[2] for rows in parts["segments"]))
+        return parts
     if "codebook" not in parts:
         return parts
     parts = _with_new_fields(parts) | {"codebook": upgrade_codebook(parts["codebook"])}
     if "stand" in parts:
+        _rescale_weights(parts["memory"][0], parts["buffer"][1]["weight"])
         return {_FOREST_PARTS.get(name, name): part for name, part in parts.items()}
     arrays = parts["arrays"]
     if "nodes" not in arrays:  # It is a finished tree, not a P-HT that goes on learning.
@@ -80,6 +85,13 @@ def upgrade_table(engine: Any, table: Any) -> None:
             connection.exec_driver_sql(statement)
     except sql.exc.DatabaseError as error:
         raise StormtreeError(f"the table of answers needs `{statement}`: {error.orig}") from error
+
+
+def _rescale_weights(clock: np.ndarray, *weights: np.ndarray) -> None:
+    """Rows now come with weights near 1, so bring the stored ones there too. Answers stay."""
+    if 0 < (mean := clock["mean_weight"][0]) < np.inf and not 0.25 <= mean <= 4:
+        for array in (clock["mean_weight"], *weights):
+            array *= 2.0 ** -np.rint(np.log2(mean))
 
 
 def _with_new_fields(value: Any) -> Any:

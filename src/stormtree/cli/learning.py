@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stormtree.base.errors import StormtreeError
+from stormtree.base.writing import replacing
 from stormtree.learners.registry import learner_class, preset
 
 from . import options
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 Jobs = Annotated[int, typer.Option(min=1, max=1_000, help="Threads. They never change the model.")]
 _SPRINT_FOLDS = 5
-_SUMMARY_FIELDS = ("folds", "trees", "leaves", "drifts", "swaps")
+_SUMMARY_FIELDS = ("folds", "trees", "leaves", "drifts", "swaps", "clipped_targets")
 
 
 def train(
@@ -77,9 +78,8 @@ def evaluate(
 ) -> None:
     """Score a learner on a file: by predicting each row and then learning it, or in folds."""
     from stormtree.data.labelled import LabelledRows
+    from stormtree.learners import prequential
     from stormtree.learners.cross_validation import cross_validate
-    from stormtree.learners.prequential import Prequential
-    from stormtree.trees.scores import scores_for
 
     options.check_output("--report", report, file)
     settings = preset(learner).changed(options.pairs("--set", changes))
@@ -99,15 +99,13 @@ def evaluate(
 
         if folds:
             scores, classes, model = cross_validate(schema, labelled, folds, fit)
+            figures = scores.to_json(classes)
         else:
             model = learner_class(learner).new(schema, settings, jobs)
-            scores = scores_for(schema, delay)
-            run, classes = Prequential(model, delay, probabilities=True), model.codebook.classes
-            for rows in labelled:
-                predicted, labels = run.step(rows)
-                scores.add(predicted, labels, run.shares)
+            board, early = prequential.evaluate(model, labelled, delay)
+            scores, figures = board.scores, board.to_json()
+            figures |= {"rows": early + scores.rows, "rows_before_first_label": early}
     summary = model.summary() | ({"folds": folds} if folds else {})
-    figures = scores.to_json(classes)
     if folds:  # These scores depend on the order of the rows, which folds do not keep.
         ordered = ("recent_", "repeat_last_")
         figures = {name: value for name, value in figures.items() if not name.startswith(ordered)}
@@ -119,7 +117,8 @@ def evaluate(
     if report:
         from stormtree.web.report import report_page
 
-        report.write_text(report_page(Path(file).name, scores, figures, model, not folds), "utf-8")
+        with replacing(report) as output:
+            output.write(report_page(Path(file).name, scores, figures, model, not folds).encode())
 
 
 def generate(

@@ -11,23 +11,29 @@ import numpy as np
 from stormtree.base.errors import StormtreeError
 
 from . import cells, dates
+from .hashed_codes import HashedCodes, key_of, keys_of
 from .rows import Rows
 from .schema import DATE_ORDERS, Schema, date_features
 
 MAX_CLASSES = 1_000
 TOO_MANY_CLASSES = f"more than {MAX_CLASSES:,} classes"
-# A column's first categories get a code each. Later ones, and unknown ones, share this code.
+# No category has a higher code. Unknown ones, and any for which there is no room, share this one.
 OTHER = 4_095
 # Even in a verbatim column, a word such as NA is missing until it has been learned as a category.
 _UNKNOWN = dict.fromkeys(cells.MISSING, math.nan)
 
 
 class Codebook:
-    """`categories` holds each categorical feature's codes; `classes` each class as first given."""
+    """`categories` holds each categorical feature's codes; `classes` each class as first given.
+
+    A stream learner's column with many categories is coded by `hashed` instead. `categories` then
+    only names the codes that are in use.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.categories: dict[int, dict[str, int]] = {index: {} for index in schema.categorical}
+        self.hashed: dict[int, HashedCodes] = {}
         self.classes: list[Any] = []
         self._class_codes: dict[str | None, int] = {}
 
@@ -44,25 +50,44 @@ class Codebook:
             )
         return self.encode(rows, grow=True), self.encode_labels(rows, grow=True)
 
-    def admits(self, label: Any) -> bool:
-        return len(self.classes) < MAX_CLASSES or self._class_key(label) in self._class_codes
-
     def encode(self, rows: Rows, grow: bool) -> np.ndarray:
         """Replace the rows' categories by codes, in place. `grow` gives new ones a code."""
-        for (feature, codes), texts in zip(self.categories.items(), rows.categories, strict=True):
+        for feature, texts in zip(self.categories, rows.categories, strict=True):
             indices = rows.values[feature].astype(np.intp)
-            if not all(map(str.isascii, texts)):
-                texts = list(map(_normalised, texts))
-            if not cells.SYNONYMS.keys().isdisjoint(texts):
-                texts = _in_one_spelling(texts, indices, codes)
-            if grow and len(codes) < OTHER and not all(map(codes.__contains__, texts)):
-                for index in _in_row_order(indices, len(texts)):
-                    if codes.setdefault(texts[index], len(codes)) == OTHER - 1:
-                        break
-            found = chain(map(codes.get, texts, map(_UNKNOWN.get, texts, repeat(OTHER))), [np.nan])
-            lookup = np.fromiter(found, float, len(texts) + 1)
-            lookup.take(indices, out=rows.values[feature], mode="wrap")  # -1 takes the NaN
+            texts = self.spelled(feature, texts, indices)
+            if grow:
+                self.give_codes(feature, texts, indices, OTHER)
+            self.write_codes(feature, texts, indices, rows.values[feature])
         return rows.values
+
+    def spelled(self, feature: int, texts: list[str], indices: np.ndarray) -> list[str]:
+        """A batch's categories, each in the one spelling that its code goes by."""
+        if not all(map(str.isascii, texts)):
+            texts = list(map(_normalised, texts))
+        if cells.SYNONYMS.keys().isdisjoint(texts):
+            return texts
+        return _in_one_spelling(texts, indices, self.categories[feature])
+
+    def give_codes(self, feature: int, texts: list[str], indices: np.ndarray, limit: int) -> int:
+        """Give new categories codes below `limit`. Returns how many rows came before it ran out."""
+        codes = self.categories[feature]
+        if not all(map(codes.__contains__, texts)):
+            for index in in_row_order(indices, len(texts)):
+                if len(codes) >= limit and texts[index] not in codes:
+                    return int(np.argmax(indices == index))
+                codes.setdefault(texts[index], len(codes))
+        return len(indices)
+
+    def write_codes(
+        self, feature: int, texts: list[str], indices: np.ndarray, out: np.ndarray
+    ) -> None:
+        if feature in self.hashed:
+            lookup = np.append(self.hashed[feature].find(keys_of(texts)), np.nan)
+        else:
+            unknown = map(_UNKNOWN.get, texts, repeat(OTHER))
+            found = chain(map(self.categories[feature].get, texts, unknown), [np.nan])
+            lookup = np.fromiter(found, float, len(texts) + 1)
+        lookup.take(indices, out=out, mode="wrap")  # -1 takes the NaN
 
     def encode_labels(self, rows: Rows, grow: bool) -> np.ndarray:
         """Each row's class code; -1 for no label, or for a class that has no code."""
@@ -70,23 +95,44 @@ class Codebook:
             return rows.labels
         keys = list(map(self._class_key, rows.classes))
         if grow and not all(map(self._class_codes.__contains__, keys)):
-            for index in _in_row_order(rows.labels, len(keys)):
+            for index in in_row_order(rows.labels, len(keys)):
                 self.encode_label(rows.classes[index])
             keys = list(map(self._class_key, rows.classes))
         lookup = np.array([*(self._class_codes.get(key, -1) for key in keys), -1], np.int32)
         return lookup[rows.labels]
 
     def encode_label(self, label: Any) -> int:
-        if type(label) is str and label in self._class_codes:
-            return self._class_codes[label]
         key = self._class_key(label)
         if key not in self._class_codes and key is not None and len(self.classes) < MAX_CLASSES:
             self._class_codes[key] = len(self.classes)
             self.classes.append(cells.spelling(label))
         return self._class_codes.get(key, -1)
 
-    def encode_one(self, record: Mapping[str, Any], grow: bool) -> list[float]:
-        """`encode` for a single row, without the cost of arrays."""
+    def class_code(self, label: Any) -> int:
+        if type(label) is str and label in self._class_codes:
+            return self._class_codes[label]
+        return self._class_codes.get(self._class_key(label), -1)
+
+    def keep_classes(self, codes: list[int]) -> None:
+        """Drop the other classes, and number these anew."""
+        keys = self.class_keys()
+        self.classes = [self.classes[code] for code in codes]
+        self._class_codes = {keys[old]: new for new, old in enumerate(codes)}
+
+    def encode_one(self, record: Mapping[str, Any]) -> list[float]:
+        """`encode` for a single row, without the cost of arrays. It gives no new codes."""
+        values = self.cells_of(record)
+        for index, codes in self.categories.items():
+            if (text := values[index]) is None:
+                values[index] = math.nan
+            elif index in self.hashed:
+                values[index] = self.hashed[index].find_one(key_of(text))
+            else:
+                values[index] = codes[text] if text in codes else _UNKNOWN.get(text, OTHER)
+        return values
+
+    def cells_of(self, record: Mapping[str, Any]) -> list[Any]:
+        """A row's features: numbers, and categories as texts or None."""
         values: list[Any] = []
         if len(self.schema.inputs) < len(self.schema.sources):
             record = {name: record.get(name) for name in self.schema.inputs}
@@ -105,28 +151,30 @@ class Codebook:
                     values.append(text and _normalised(text))
         except cells.BadCell as error:
             raise StormtreeError(f"column {name!r}: {error}") from None
-        for index, codes in self.categories.items():
-            if (text := values[index]) is None:
-                values[index] = math.nan
-            elif grow and len(codes) < OTHER:
-                values[index] = codes.setdefault(text, len(codes))
-            else:
-                values[index] = codes[text] if text in codes else _UNKNOWN.get(text, OTHER)
         return values
 
     def class_keys(self) -> list[str | None]:
         """The classes as `cells.class_key` writes them."""
         return list(self._class_codes)
 
-    def texts(self) -> list[list[str]]:
-        """Each categorical feature's categories, by code."""
-        return [list(codes) for codes in self.categories.values()]
+    def texts(self) -> list[list[Any]]:
+        """Each categorical feature's categories by code, with None for a code that is free."""
+        named = [
+            dict(zip(codes.values(), codes, strict=True)) for codes in self.categories.values()
+        ]
+        return [list(map(texts.get, range(max(texts, default=-1) + 1))) for texts in named]
+
+    def arrays(self) -> list[np.ndarray]:
+        """What a fingerprint must cover besides the texts and the classes."""
+        return [array for _, hashed in sorted(self.hashed.items()) for array in hashed[:2]]
 
     def to_json(self) -> dict[str, Any]:
+        hashed = [[feature, codes.to_json()] for feature, codes in self.hashed.items()]
         return {
             "schema": self.schema.to_json(),
             "categories": self.texts(),
             "classes": list(self.classes),
+            **({"hashed": hashed} if hashed else {}),
         }
 
     @classmethod
@@ -134,6 +182,9 @@ class Codebook:
         codebook = cls(Schema.from_json(stored["schema"]))
         for codes, texts in zip(codebook.categories.values(), stored["categories"], strict=True):
             codes.update((text, code) for code, text in enumerate(texts[:OTHER]))
+            codes.pop(None, None)  # type: ignore[call-overload]
+        for feature, hashed in stored.get("hashed", ()):
+            codebook.hashed[feature] = HashedCodes.from_json(hashed, OTHER)
         for label in stored["classes"][:MAX_CLASSES]:  # Synonyms that have two codes keep them.
             if (key := cells.class_key(label)) is not None and key not in codebook._class_codes:
                 codebook._class_codes[key] = len(codebook.classes)
@@ -151,7 +202,7 @@ def _in_one_spelling(texts: list[str], indices: np.ndarray, known: Container[str
     if new.isdisjoint(map(cells.SYNONYMS.get, new)):
         return texts
     first: set[str] = set()
-    for index in _in_row_order(indices, len(texts)):
+    for index in in_row_order(indices, len(texts)):
         if texts[index] in new:
             first.add(cells.as_known(texts[index], first))
     return [cells.as_known(text, first) for text in texts]
@@ -169,7 +220,7 @@ def _date_cells(name: str, cell: Any, order: str) -> dict[str, Any]:
     return dict(zip(date_features(name), (time, hour, weekday), strict=True))
 
 
-def _in_row_order(indices: np.ndarray, count: int) -> list[int]:
+def in_row_order(indices: np.ndarray, count: int) -> list[int]:
     """The indices below `count` that occur, in the order of their first rows."""
     first = np.full(count + 1, len(indices))
     for stop in (min(len(indices), 1_000), len(indices)):  # The first rows mostly have them all.

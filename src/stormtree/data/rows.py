@@ -31,6 +31,17 @@ class Rows:
         values, categories = self.values[: len(schema.features)], len(schema.categorical)
         return replace(self, values=values, categories=self.categories[:categories])
 
+    def copy(self, part: slice, categorical: Sequence[int]) -> Rows:
+        """Some rows, with only the categories and classes that they have."""
+        values, labels, classes = self.values[:, part].copy(), self.labels[part].copy(), []
+        categories = [
+            _renumber(values[feature], texts)
+            for feature, texts in zip(categorical, self.categories, strict=True)
+        ]
+        if labels.dtype != float:
+            classes = _renumber(labels, self.classes)
+        return Rows(values, categories, labels, classes)
+
     def select(self, keep: np.ndarray) -> Rows:
         if keep.all():
             return self
@@ -53,6 +64,13 @@ def interleave(parts: Sequence[Rows], order: np.ndarray, categorical: Sequence[i
     values = np.concatenate([part.values for part in filled], axis=1).take(order, axis=1)
     labels = np.concatenate([part.labels for part in filled])[order]
     return Rows(values, categories, labels, classes)
+
+
+def _renumber(indices: np.ndarray, items: Sequence[Any]) -> list[Any]:
+    """The items that the indices name. The indices are changed to point into the result."""
+    present = indices >= 0
+    used, indices[present] = np.unique(indices[present], return_inverse=True)
+    return [items[at] for at in used.astype(int).tolist()]
 
 
 def has_label(labels: np.ndarray) -> np.ndarray:

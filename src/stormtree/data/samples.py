@@ -12,7 +12,7 @@ from .rows import Rows
 from .schema import Schema, usual_id
 from .tables import as_column, kind_of, split_columns
 
-MAX_WEIGHT = 1e12
+MAX_WEIGHT = 1e300
 _BLOCK_CELLS = 32_768
 
 

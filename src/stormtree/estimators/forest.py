@@ -22,6 +22,7 @@ class _Forest(StreamEstimator):
     memory: int | None = None
     seed: int | None = None
     classweights: Mapping[Any, float] | str | None = None
+    recency: bool | None = None
     n_jobs: int | None = None
 
 
@@ -37,6 +38,7 @@ class ForestClassifier(_Forest, StreamClassifier):
         rule, buffer: Which rows are stored ("sampled" or "paper"), and how many if sampled.
         memory: The most MiB for the stored rows and the trees.
         classweights: The weights of some classes, as in {"fraud": 100}.
+        recency: Whether `predict_one` and `test_then_train` also use the labels just seen.
         n_jobs: The number of threads, which never changes the model.
 
     >>> model = ForestClassifier()

@@ -18,6 +18,7 @@ class PHTClassifier(StreamClassifier):
         leaves, branching: How leaves predict, and how categories are split.
         forgetting, detection, alternates, refill: Which ways of following drift are in use.
         classweights: The weights of some classes, as in {"fraud": 100}.
+        recency: Whether `predict_one` and `test_then_train` also use the labels just seen.
         n_jobs: The number of threads, which never changes the model.
 
     >>> model = PHTClassifier()
@@ -44,6 +45,7 @@ class PHTClassifier(StreamClassifier):
     alternates: str | None = None
     refill: str | None = None
     classweights: Mapping[Any, float] | str | None = None
+    recency: bool | None = None
     n_jobs: int | None = None
 
     def events(self) -> list[dict[str, Any]]:

@@ -12,9 +12,9 @@ from stormtree.data.records import flatten
 from stormtree.data.rows import Rows
 from stormtree.data.samples import Samples, checked_weights
 from stormtree.data.schema import Schema
-from stormtree.learners.contract import StreamModel
-from stormtree.learners.prequential import Prequential
+from stormtree.learners.prequential import predict_then_learn
 from stormtree.learners.registry import learner_class
+from stormtree.learners.stream import StreamModel
 
 from .base import Classifier, Estimator, Regressor
 
@@ -51,12 +51,7 @@ class StreamEstimator(Estimator):
             raise StormtreeError(f"delay must be at least 0, not {delay}")
         schema, rows = self._typed(X, y)
         self._declare(classes)
-        run, codebook = Prequential(self._model_for(schema), delay), self._model.codebook
-        predictions, _ = run.step(rows)
-        run.finish()
-        if codebook.schema.regression:
-            return predictions
-        return np.array([*codebook.classes, next(iter(self._declared), None)], object)[predictions]
+        return predict_then_learn(self._model_for(schema), rows, delay, *self._declared[:1])
 
     def learn_one(self, x: Mapping[str, Any], y: Any, w: float = 1.0) -> None:
         if cells.is_missing(y):

@@ -51,11 +51,7 @@ class Ranking:
     counts: np.ndarray = field(default_factory=lambda: np.zeros((0, 2, _BINS), np.int64))
 
     def add(self, shares: np.ndarray, labels: np.ndarray) -> None:
-        classes = max(shares.shape[1], labels.max(initial=0) + 1)
-        if (new := classes - len(self.counts)) > 0:
-            earlier = self.counts[:1].sum()
-            self.counts = np.pad(self.counts, ((0, new), (0, 0), (0, 0)))
-            self.counts[-new:, 0, 0] = earlier
+        self._widen(max(shares.shape[1], labels.max(initial=0) + 1))
         for label, counts in enumerate(self.counts):
             share = shares[:, label] if label < shares.shape[1] else np.zeros(len(labels))
             with np.errstate(divide="ignore"):
@@ -63,6 +59,17 @@ class Ranking:
             bins = np.clip((odds / _LOG_ODDS + 1) * (_BINS / 2), 0, _BINS - 1).astype(np.intp)
             own = bins + _BINS * (labels == label)
             counts += np.bincount(own, minlength=2 * _BINS).reshape(2, _BINS)
+
+    def keep(self, labels: np.ndarray) -> None:
+        if len(self.counts):
+            self._widen(labels.max(initial=0) + 1)
+            self.counts = self.counts[labels]
+
+    def _widen(self, classes: int) -> None:
+        if (new := classes - len(self.counts)) > 0:
+            earlier = self.counts[:1].sum()
+            self.counts = np.pad(self.counts, ((0, new), (0, 0), (0, 0)))
+            self.counts[-new:, 0, 0] = earlier
 
     def curve(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         """Recall and precision as the threshold falls. Both are empty for a class with no rows."""

@@ -224,9 +224,9 @@ def _describe(predictor: Predictor, feature: int, condition: _Condition) -> str:
     if condition.among == frozenset() or low >= high:
         return f"{name} is missing"
     if codes := condition.among or condition.outside:
-        texts = ", ".join(sorted(_texts(predictor, feature, codes)))
+        texts = ", ".join(named := sorted(_texts(predictor, feature, codes)))
         one, several = ("=", "in") if condition.among else ("!=", "not in")
-        words = f"{name} {one} {texts}" if len(codes) == 1 else f"{name} {several} {{{texts}}}"
+        words = f"{name} {one} {texts}" if len(named) == 1 else f"{name} {several} {{{texts}}}"
     elif high < math.inf:
         words = f"{name} <= {spell(high)}"
         words = f"{spell(low)} < {words}" if low > -math.inf else words
@@ -236,8 +236,10 @@ def _describe(predictor: Predictor, feature: int, condition: _Condition) -> str:
 
 
 def _texts(predictor: Predictor, feature: int, codes: Any) -> list[str]:
-    texts = list(predictor.codebook.categories[feature])
-    return [texts[code] if code < len(texts) else OTHER_TEXT for code in codes]
+    """A code that a stream learner has taken back names nothing."""
+    texts = {code: text for text, code in predictor.codebook.categories[feature].items()}
+    texts |= {} if feature in predictor.codebook.hashed else {OTHER: OTHER_TEXT}
+    return [texts[code] for code in codes if code in texts]
 
 
 def _prediction(predictor: Predictor, leaf: int) -> str:

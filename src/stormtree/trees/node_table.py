@@ -61,8 +61,10 @@ def _definition(predictor: Predictor, node: int) -> dict[str, Any]:
         return {"counts": tree.counts[node].tolist(), **priors}
     definition: dict[str, Any] = {"feature": predictor.codebook.schema.features[feature]}
     if test["codes"]:
-        texts = [*predictor.codebook.categories[feature], None]  # null is any other category
-        definition["among"] = [texts[min(code, len(texts) - 1)] for code in left_codes(tree, node)]
+        texts = {code: text for text, code in predictor.codebook.categories[feature].items()}
+        texts_or_other = texts | {OTHER: None}  # null is any other category
+        codes = left_codes(tree, node).tolist()
+        definition["among"] = [texts_or_other[code] for code in codes if code in texts_or_other]
     else:
         definition["at_most"] = float(test["threshold"])
     missing = "left" if test["missing_left"] else "right"

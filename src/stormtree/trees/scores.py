@@ -31,6 +31,10 @@ class _Scores:
         self._earlier = known[-gap:]
         return known[:-gap], known[gap:]
 
+    def skip(self, labels: np.ndarray) -> None:
+        """Pass over rows that nothing could have answered. The baseline still sees their labels."""
+        self._repeated(labels)
+
     def to_parts(self) -> dict[str, Any]:
         return vars(self) | {"trend": vars(self.trend), "ranking": vars(self.ranking)}
 
@@ -44,7 +48,7 @@ class Scores(_Scores):
 
     def __init__(self, delay: int = 0) -> None:
         super().__init__(delay)
-        self._repeats = 0
+        self._repeats = self._dropped_hits = 0
         self._confusion = np.zeros((1, 1), np.int64)  # by 1 + label, then by 1 + prediction
 
     def add(
@@ -52,7 +56,8 @@ class Scores(_Scores):
     ) -> None:
         """`shares` are each row's probabilities by class code, for PR-AUC."""
         self.trend.add((predictions == labels) & (labels >= 0))
-        self._repeats += int(np.count_nonzero(np.equal(*self._repeated(labels))))
+        repeated, later = self._repeated(labels)
+        self._repeats += int(np.count_nonzero((repeated == later) & (later >= 0)))
         size = max(labels.max(initial=0), predictions.max(initial=0)) + 2
         if size > len(self._confusion):
             self._confusion = np.pad(self._confusion, (0, size - len(self._confusion)))
@@ -60,6 +65,20 @@ class Scores(_Scores):
         np.add.at(self._confusion.reshape(-1), cells, 1)
         if shares is not None and max(shares.shape[1], size - 1) <= MOST_RANKED_CLASSES:
             self.ranking.add(shares, labels)
+
+    def rows_by_class(self, classes: int) -> np.ndarray:
+        return np.pad(self._confusion[1:].sum(axis=1), (0, classes))[:classes]
+
+    def keep(self, codes: np.ndarray, classes: int) -> None:
+        """Number these of the classes anew. The others' rows stay counted, but under no class."""
+        places = np.zeros(1 + classes, np.intp)
+        places[1 + codes] = 1 + np.arange(len(codes))
+        old, lines = self._confusion, places[: len(self._confusion)]
+        self._dropped_hits += int(old.diagonal()[1:][lines[1:] == 0].sum())
+        self._confusion = np.zeros((1 + len(codes),) * 2, np.int64)
+        np.add.at(self._confusion, (lines[:, None], lines), old)
+        self._earlier = (places[1 + self._earlier] - 1).astype(np.int32)
+        self.ranking.keep(codes)
 
     def rarest(self) -> int:
         rows = self._confusion[1:].sum(axis=1)
@@ -83,7 +102,8 @@ class Scores(_Scores):
             "rows": self.rows,
             "accuracy": accuracy,
             "recent_accuracy": self.trend.recent(),
-            "kappa": _share(matrix.trace() - expected, counted - expected) or 0.0,
+            "kappa": _share(matrix.trace() + self._dropped_hits - expected, counted - expected)
+            or 0.0,
             "repeat_last_label": _share(self._repeats, counted),
             **area,
             "classes": {

@@ -127,7 +127,10 @@ def test_a_bad_regression_label_changes_nothing(label, cause):
 def test_recent_labels_help_only_when_they_come_at_once():
     rng = np.random.default_rng(0)
     X, y = rng.random((10_000, 2)), np.repeat(rng.integers(0, 2, 1_000), 10)
-    at_once, late = (np.mean(ForestClassifier().test_then_train(X, y, d) == y) for d in (0, 100))
+    at_once, late = (
+        np.mean(ForestClassifier(recency=True).test_then_train(X, y, delay) == y)
+        for delay in (0, 100)
+    )
     assert at_once > 0.9
     assert late < 0.6
 
@@ -138,9 +141,9 @@ def test_the_probabilities_behind_the_predictions_are_kept(delay):
     model = ForestClassifier().fit(X[:100], y[:100])
     run = Prequential(model._model, delay, probabilities=True)
     for part in (slice(100, 120), slice(120, None)):
-        predictions, _ = run.step(model._typed(X[part], y[part])[1])
-        assert (run.shares.argmax(axis=1) == predictions).all()
-        np.testing.assert_allclose(run.shares.sum(axis=1), 1, rtol=1e-5)
+        for _, predictions, shares in run.step(model._typed(X[part], y[part])[1]):
+            assert (shares.argmax(axis=1) == predictions).all()
+            np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-5)
 
 
 def test_a_class_weight_raises_the_probability_of_its_class():

@@ -57,6 +57,12 @@ def stripes_then_a_threshold(rows, drift_at):
     return X, np.r_[X[:drift_at, 0] ** 2 * 12 % 1 > 0.5, X[drift_at:, 1] > 0.5]
 
 
+def name_classes(learner):
+    """The rows came encoded, so the codebook has not met their classes."""
+    for label in range(learner.state.classes):
+        learner.encoder.classes.encode_one(label, 0)
+
+
 def learner_for(chosen, threads=1):
     return Learner.new(SCHEMA, chosen, threads)
 
@@ -70,11 +76,9 @@ def test_shards_batches_and_restarts_do_not_change_the_model(chosen, seed, shard
         np.arange(len(labels)), sorted(cut * len(labels) // 4_000 for cut in cuts)
     ):
         parts.run(values.take(rows, axis=1), labels[rows], weights[rows])
-        for label in range(parts.state.classes):
-            parts.codebook.encode_label(label)
+        name_classes(parts)
         parts = Learner.from_parts(unpack(pack(parts.to_parts())), 1 + len(rows) % 4)
-    for label in range(whole.state.classes):
-        whole.codebook.encode_label(label)
+    name_classes(whole)
     assert parts.fingerprint() == whole.fingerprint()
 
 

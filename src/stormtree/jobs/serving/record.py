@@ -6,8 +6,7 @@ from typing import Any
 from stormtree.base.migrations import upgrade_served_scores
 from stormtree.redis.chunks import Chunks
 from stormtree.redis.models import SERVING, StoredModel
-
-from .scoreboard import Scoreboard
+from stormtree.trees.scoreboard import Scoreboard
 
 
 def chunks_in(record: Mapping[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from stormtree.data.codebook import Codebook
+from stormtree.learners.encoding.recoding import Recoding
 from stormtree.learners.forest import storage
 from stormtree.learners.forest.forest import Forest
 from stormtree.redis.checkpoints import read_learner, write_parts
@@ -24,7 +25,7 @@ class ForestTraining(StreamTraining):
             self._forest = Forest(Codebook(model.schema), model.settings)
         else:
             self._forest = read_learner(model, checkpoint)
-        self.codebook = self._forest.codebook
+        self.encoder, self.stored_rows = self._forest.encoder, self._forest.stored_rows
 
     @property
     def rows(self) -> int:
@@ -40,6 +41,10 @@ class ForestTraining(StreamTraining):
     def learn_rows(self, values: np.ndarray, labels: np.ndarray) -> Steps:
         return self._scheduler.learn(values, labels)
 
+    def recode(self, recoding: Recoding) -> Steps:
+        yield from ()
+        self._forest.recode(recoding)
+
     def use_pause(self) -> Steps:
         return self._scheduler.use_pause()
 
@@ -48,7 +53,7 @@ class ForestTraining(StreamTraining):
         parts = storage.to_parts(self._forest)
         return Progress(
             rows=self.rows,
-            fingerprint=storage.fingerprint(parts, self.codebook),
+            fingerprint=storage.fingerprint(parts, self._forest.codebook),
             summary=self._forest.summary(),
             checkpoint=write_parts(self.model, parts, name),
             predictor=self._forest.predictor,

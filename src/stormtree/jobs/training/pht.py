@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stormtree.base.packing import pack, unpack
+from stormtree.learners.encoding.recoding import Recoding, new_codes
 from stormtree.learners.pht.requests import CountRequest, Decisions, Report
 from stormtree.learners.pht.row_loop import Batch
 from stormtree.redis.models import StoredModel
@@ -21,7 +22,8 @@ class PHTTraining(StreamTraining):
         self._checkpoints = Checkpoints(self.model)
         self._trainer = self._checkpoints.load_trainer(checkpoint)
         self._saved_shards = checkpoint and checkpoint["shards"]
-        self.codebook = self._trainer.codebook
+        self.encoder, self.stored_rows = self._trainer.encoder, self._trainer.stored_rows
+        self._relabelled = False
 
     @property
     def rows(self) -> int:
@@ -36,6 +38,13 @@ class PHTTraining(StreamTraining):
     def learn_rows(self, values: np.ndarray, labels: np.ndarray) -> Steps:
         return relay(self._trainer.learn(Batch(values, labels, np.ones(len(labels)))), self._count)
 
+    def recode(self, recoding: Recoding) -> Steps:
+        self._trainer.recode(recoding)
+        self._saved_shards = None
+        self._relabelled |= recoding.classes is not None
+        call = recoding, self._trainer.state.bins
+        yield Request("recode", [call for share in self.assignment if share])
+
     def _count(self, request: CountRequest) -> Steps[Decisions]:
         """Send each shard its columns of the block. CheckSplitBolt makes one reply of theirs."""
         state, self._saved_shards = self._trainer.state, None
@@ -46,18 +55,18 @@ class PHTTraining(StreamTraining):
         return Decisions(Report(*report), accepted)
 
     def save(self, name: str) -> Steps[Progress]:
-        if self._saved_shards is None:  # The counts change only when a block closes.
+        if self._saved_shards is None:  # Only a block's end or a recoding changes the counts.
             names = [(f"counts:{name}:{at}",) for at, share in enumerate(self.assignment) if share]
             [self._saved_shards] = yield Request("save", names)
         trainer, shards = self._trainer, self._saved_shards or []
         digests = (zip(saved["features"], saved["digests"], strict=True) for saved in shards)
+        # Segments of the window that were saved before hold the classes' old codes.
+        last, self._relabelled = None if self._relabelled else self.record.get("checkpoint"), False
         return Progress(
             rows=self.rows,
             fingerprint=trainer.fingerprint(chain.from_iterable(digests)),
             summary=trainer.summary(),
-            checkpoint=self._checkpoints.save_trainer(
-                trainer, shards, self.record.get("checkpoint"), name
-            ),
+            checkpoint=self._checkpoints.save_trainer(trainer, shards, last, name),
             predictor=trainer.predictor,
             events=trainer.events(after=self.record.get("rows_learned", 0)),
         )
@@ -78,6 +87,12 @@ class RemoteShard:
         report = self._shard.run(request, self._window)
         self._window.drop(request.forget)
         return report, request.bound
+
+    def recode(self, fields: list[Any], bins: np.ndarray) -> None:
+        recoding = Recoding(*fields)
+        if recoding.classes is not None:
+            self._window.relabel(new_codes(recoding.classes))
+        self._shard.recode(recoding, bins)
 
     def save(self, name: str) -> dict[str, Any]:
         return self._checkpoints.save_shard(self._shard, name)

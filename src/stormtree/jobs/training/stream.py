@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from stormtree.data.codebook import TOO_MANY_CLASSES, Codebook
-from stormtree.data.rows import has_label
+from stormtree.data.codebook import TOO_MANY_CLASSES
+from stormtree.data.rows import Rows
 from stormtree.kafka.batches import Origin
+from stormtree.learners.encoding.classes import NO_ROOM, WAITING
+from stormtree.learners.encoding.encoder import Encoder, StoredRows
+from stormtree.learners.encoding.recoding import Recoding
 from stormtree.redis.snapshots import Progress, with_progress
 from stormtree.redis.tuning import (
     Tuning,
@@ -27,10 +30,15 @@ _COMMIT_SECONDS = (1.0, 4.0)
 # A stream that pauses this long is committed at once.
 _QUIET_SECONDS = 0.3
 _KEPT_RETUNINGS = 100
+_REASONS = {
+    WAITING: "a stray label: among many new ones, it becomes a class only if it comes again",
+    NO_ROOM: TOO_MANY_CLASSES,
+}
 
 
 class StreamTraining(TrainingJob):
-    codebook: Codebook
+    encoder: Encoder
+    stored_rows: StoredRows
     record: dict[str, Any]
 
     def run(self, inbox: Inbox) -> Steps:
@@ -58,7 +66,7 @@ class StreamTraining(TrainingJob):
 
     @abstractmethod
     def resume(self, checkpoint: dict[str, Any] | None) -> None:
-        """Load the learner, or start it, and set `codebook`."""
+        """Load the learner, or start it, and set `encoder` and `stored_rows`."""
 
     @property
     @abstractmethod
@@ -73,6 +81,9 @@ class StreamTraining(TrainingJob):
 
     @abstractmethod
     def learn_rows(self, values: np.ndarray, labels: np.ndarray) -> Steps: ...
+
+    @abstractmethod
+    def recode(self, recoding: Recoding) -> Steps: ...
 
     @abstractmethod
     def save(self, name: str) -> Steps[Progress]:
@@ -104,19 +115,30 @@ class StreamTraining(TrainingJob):
         """Learn what TransformBolt made of a batch."""
         origin = Origin(*batch["origin"])
         rows, places, rejections = without_repeats(batch, self.record.setdefault("joined", {}))
-        labels = self.codebook.encode_labels(rows, grow=True)
-        coded = has_label(labels)
-        no_code = places[rows.labelled & ~coded].tolist()
-        rejections = rejections + [(*place, TOO_MANY_CLASSES) for place in no_code]
+        labelled = rows.labelled
+        skipped = yield from self._learn_labelled(rows.select(labelled), places[labelled])
+        rejections = rejections + skipped
         self.reject(origin, rejections)
-        values = self.codebook.encode(rows.select(coded), grow=True)
-        yield from self.learn_rows(values, labels[coded])
         self.record["offsets"] |= origin.position
         self.record["rows_rejected"] += len(rejections)
-        self.record["rows_without_label"] += int(np.count_nonzero(~rows.labelled))
+        self.record["rows_without_label"] += int(np.count_nonzero(~labelled))
         self.record["unknown_fields"] += batch["unknown_fields"]
         self.record["tombstones"] += batch["tombstones"]
         self._uncommitted, self._quiet_from = True, time.monotonic() + _QUIET_SECONDS
+
+    def _learn_labelled(self, rows: Rows, places: np.ndarray) -> Steps[list[Any]]:
+        """Returns a rejection for each row whose label is no class."""
+        rejections: list[Any] = []
+        for step in self.encoder.encode(rows, self.stored_rows):
+            if isinstance(step, Recoding):
+                yield from self.recode(step)
+                continue
+            rejections += [
+                (*places[step.start + row].tolist(), _REASONS[step.labels[row]])
+                for row in np.flatnonzero(step.skipped)
+            ]
+            yield from self.learn_rows(*step.learnable()[:2])
+        return rejections
 
     def _assign(self, assignment: list[Any]) -> Steps:
         yield from self.assign_shards(assignment)

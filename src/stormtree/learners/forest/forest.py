@@ -8,6 +8,9 @@ import numpy as np
 from stormtree.data.class_weights import unseen_classes, weights_by_class
 from stormtree.data.codebook import Codebook
 from stormtree.data.schema import Schema
+from stormtree.learners.encoding.encoder import Encoder
+from stormtree.learners.encoding.long_tail import Needs
+from stormtree.learners.encoding.recoding import Recoding
 from stormtree.learners.pool import WorkerPool
 from stormtree.trees.leaves import LINES
 from stormtree.trees.predictor import Predictor
@@ -18,6 +21,7 @@ from .buffer import Buffer
 from .ensemble import Ensemble, flat_form
 from .growing import GrowRequest
 from .history import History
+from .recoding import recode
 from .renewal import end_period, handle_drift, lag_rows, period_rows, replace_trees
 from .settings import Settings
 from .updating import NO_PREDICTIONS, NO_SHARES, Block, Rules, learn_block
@@ -25,6 +29,8 @@ from .updating import NO_PREDICTIONS, NO_SHARES, Block, Rules, learn_block
 _NO_TARGET = np.full(1, np.nan)
 # A block has at most this many rows times trees.
 _BLOCK_LEAVES = 1 << 17
+# In a long tail, a rarer category has too few stored rows for a tree to learn it by its own code.
+_NEEDS = Needs(share=0.01, low_codes=False)
 
 
 class LeafRequest(NamedTuple):
@@ -32,6 +38,7 @@ class LeafRequest(NamedTuple):
 
     start: int
     stop: int
+    late: bool = False  # whether they are the later rows that are answered, and not learned yet
 
 
 class Forest:
@@ -43,6 +50,7 @@ class Forest:
         self.ensemble, self.history = Ensemble.single_leaf(features), History.new()
         self.buffer = Buffer.empty(buffer_rows(settings, features), features)
         self.request: GrowRequest | None = None
+        self.encoder = Encoder(codebook, _NEEDS, settings.memory)
         self.reserve_outputs(1)
         self.clock["period_end"] = period_rows(settings, self.clock)
 
@@ -56,10 +64,10 @@ class Forest:
         labels: np.ndarray,
         weights: np.ndarray,
         predictions: np.ndarray = NO_PREDICTIONS,
-        delay: int = 0,
         shares: np.ndarray = NO_SHARES,
+        late: bool = False,
     ) -> Generator[LeafRequest | GrowRequest, Any]:
-        """Learn rows. Before row i, `predictions[i]` and `shares[i]` answer row i + `delay`."""
+        """Learn rows. Before row i, `predictions[i]` and `shares[i]` answer it, or a `late` one."""
         if not self.regression and labels.max(initial=0) >= self._sums.shape[1]:
             self.reserve_outputs(int(labels.max()) + 1)
         if not self.regression and self.settings.classweights:
@@ -70,10 +78,10 @@ class Forest:
             stop = min(start + min(int(due) - self.rows, self._block_rows()), len(targets))
             found, asked = (yield LeafRequest(start, stop)), predictions[start:stop]
             block = Block(values, targets, weights, start, found, shares[start:stop], asked)
-            if delay and len(asked):
-                later = yield LeafRequest(start + delay, start + delay + len(asked))
+            if late:
+                later = yield LeafRequest(start, stop, late)
                 block = block._replace(
-                    predictions=NO_PREDICTIONS, found_later=later, guesses_later=asked
+                    predictions=NO_PREDICTIONS, found_later=later, predictions_later=asked
                 )
             start += self._learn_block(block)
             if clock["alarm"]:
@@ -91,7 +99,7 @@ class Forest:
         return min(int(renewal) - self.rows, self._block_rows())
 
     def answer_one(self, values: np.ndarray, found: np.ndarray) -> tuple[float, np.ndarray]:
-        """A row's prediction and probabilities, adjusted by the latest labels."""
+        """A row's prediction and probabilities."""
         prediction, shares = _NO_TARGET.copy(), np.zeros((1, self.clock["outputs"]))
         self._learn_block(Block(values, _NO_TARGET, _NO_TARGET, 0, found, shares, prediction))
         return prediction[0], shares[0]
@@ -103,6 +111,9 @@ class Forest:
             end = clock["period_start"] + period_rows(self.settings, clock)
             clock["period_end"] = max(end, self.rows + 1, clock["join_at"] if self.request else 0)
             self.fill_buffer(*self.buffer.rows())
+
+    def recode(self, recoding: Recoding) -> None:
+        recode(self, recoding)
 
     def widen(self, schema: Schema) -> None:
         self.codebook.widen(schema)
@@ -122,7 +133,6 @@ class Forest:
         self._scratch = np.zeros((LINES, padded(outputs)), np.float32)
 
     def predictor(self) -> Predictor:
-        # With late labels, the codebook knows classes that have not been learned yet.
         outputs = 0 if not self.rows else 1 if self.regression else len(self.codebook.classes)
         trees = self.ensemble.widened(outputs=outputs)
         tree, roots = flat_form(trees.members, trees.packed(outputs), self.regression)
@@ -140,12 +150,22 @@ class Forest:
             "drifts": int(clock["drifts"]),
             "swaps": int(clock["swaps"]),
             **unseen_classes(self.settings.classweights, self.codebook),
+            **self.encoder.summary(),
         }
         if members["nodes"].max() > 1:
             return summary
         if not clock["swaps"]:
             return summary | {"unsplit": "the first trees have not joined yet"}
         return summary | {"unsplit": "no column says more about the target than chance would"}
+
+    def stored_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        values, records = self.buffer.rows()
+        if not self.request:
+            return values, records["target"]
+        sample = self.request.sample
+        added = (0, len(values) - len(sample.values)), (0, 0)
+        requested = np.pad(sample.values, added, constant_values=np.nan)
+        return np.hstack([values, requested]), np.append(records["target"], sample.targets)
 
     def _block_rows(self) -> int:
         return _BLOCK_LEAVES // max(len(self.ensemble.members), self.settings.trees)
@@ -159,6 +179,7 @@ class Forest:
             store_all=not (paper and clock["periods"]) or settings.selection == "period",
             margin=float(settings.margin),
             seed=settings.seed,
+            recency=settings.recency and not paper,
         )
         state = self.ensemble, self.buffer, self.history
         return learn_block(*state, rules, block, self._sums, self._scratch)

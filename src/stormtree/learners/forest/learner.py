@@ -8,24 +8,25 @@ import numpy as np
 
 from stormtree.base.packing import pack, unpickle
 from stormtree.data.codebook import Codebook
-from stormtree.data.rows import Rows
 from stormtree.data.schema import Schema
 from stormtree.learners.driver import drive
+from stormtree.learners.encoding.encoder import Encoded
+from stormtree.learners.encoding.recoding import Recoding
 from stormtree.learners.pool import TaskQueue
+from stormtree.learners.stream import StreamModel
 from stormtree.trees.predictor import Predictor
-from stormtree.trees.tree import NONE
 
 from . import storage
 from .forest import Forest, LeafRequest
 from .growing import GrowRequest, grow_candidates, slowest_first
 from .routing import Router
-from .row_by_row import RowByRow
 from .settings import Settings
+from .single_row import SingleRow
 from .updating import NO_PREDICTIONS, NO_SHARES
 
 
-class Learner(Forest):
-    """A forest that answers its own requests, and meets the `StreamModel` contract."""
+class Learner(Forest, StreamModel):
+    """A forest that answers its own requests."""
 
     _started: GrowRequest | None = None
     _growing: Any = None  # the TaskQueue for that request
@@ -35,46 +36,25 @@ class Learner(Forest):
     def new(cls, schema: Schema, settings: Settings, threads: int = 1) -> Learner:
         return cls(Codebook(schema), settings, threads)
 
-    def learn(self, rows: Rows, weights: np.ndarray | None = None) -> None:
-        self.run(*self.codebook.encode_to_learn(rows), weights)
-
-    def run(
-        self,
-        values: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray | None = None,
-        predictions: np.ndarray = NO_PREDICTIONS,
-        delay: int = 0,
-        shares: np.ndarray | None = None,
-    ) -> None:
+    def run(self, values: np.ndarray, labels: np.ndarray, weights: Any = None) -> None:
         weights = np.ones(len(labels)) if weights is None else weights
-        values, made = np.ascontiguousarray(values), self._no_predictions(len(predictions[delay:]))
-        shares, self._predictor = NO_SHARES if shares is None else shares[delay:], None
-        router = Router(self, values, prefetch=0 if delay else len(labels))
+        self._run(Encoded(values, labels, weights, 0, None), NO_PREDICTIONS, NO_SHARES)
 
-        def answer(request: LeafRequest | GrowRequest) -> Any:
-            self._start_growing()
-            if isinstance(request, LeafRequest):
-                return router.leaves(request)
-            router.wait()
-            return self._growing.finish()
+    def test_then_train(self, rows: Encoded, shares: np.ndarray) -> np.ndarray:
+        predictions = np.full(len(rows.labels), np.nan)
+        self._run(rows, predictions, shares)
+        return predictions
 
-        drive(self.steps(values, labels, weights, made, delay, shares), answer)
-        self._start_growing()
-        predictions[delay:] = made
-
-    def predict_encoded(self, values: np.ndarray) -> np.ndarray:
-        if not self.rows:
-            return self._no_predictions(values.shape[1])
-        answers = self.answer(values)
-        return answers[:, 0] if self.regression else answers.argmax(axis=1)
+    def recode(self, recoding: Recoding) -> None:
+        super().recode(recoding)
+        self._predictor = None
 
     def answer(self, values: np.ndarray) -> np.ndarray:
         self._predictor = self._predictor or self.predictor()
         return self._predictor.answer_values(values)[0]
 
-    def row_by_row(self) -> RowByRow:
-        return RowByRow(self)
+    def single_row(self) -> SingleRow:
+        return SingleRow(self)
 
     def fingerprint(self) -> str:
         return storage.fingerprint(self.to_parts(), self.codebook)
@@ -93,8 +73,21 @@ class Learner(Forest):
         # Threads cannot be pickled, and the clock is a view of another array.
         return unpickle, (Learner, pack(self.to_parts()), self.pool.workers + 1)
 
-    def _no_predictions(self, rows: int) -> np.ndarray:
-        return np.full(rows, np.nan if self.regression else NONE, float)
+    def _run(self, rows: Encoded, predictions: np.ndarray, shares: np.ndarray) -> None:
+        values, self._predictor = np.ascontiguousarray(rows.values), None
+        late = rows.asked is not None
+        router = Router(self, values, prefetch=0 if late else len(rows.labels))
+        later = router if rows.asked is None else Router(self, rows.asked)
+
+        def answer(request: LeafRequest | GrowRequest) -> Any:
+            self._start_growing()
+            if isinstance(request, LeafRequest):
+                return (later if request.late else router).leaves(request)
+            router.wait()
+            return self._growing.finish()
+
+        drive(self.steps(values, rows.labels, rows.weights, predictions, shares, late), answer)
+        self._start_growing()
 
     def _start_growing(self) -> None:
         if (request := self.request) is not self._started:

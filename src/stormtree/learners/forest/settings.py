@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stormtree.base.settings import between, one_of
-from stormtree.data.class_weights import WeightedSettings
+from stormtree.learners.settings import StreamSettings
 
 # Candidates are ranked by accuracy on S, by accuracy on S′, or by their margins on S′.
 SELECTIONS = ("period", "buffer", "margin")
@@ -11,7 +11,7 @@ MAX_TREES, MAX_CANDIDATES = 1_000, 10
 
 
 @dataclass(frozen=True)
-class Settings(WeightedSettings):
+class Settings(StreamSettings):
     family = "forest"
     LIVE = ("trees", "period", "prune", "margin", "selection", "classweights")
 

@@ -27,6 +27,7 @@ def to_parts(forest: Forest) -> dict[str, Any]:
     outputs, trees = max(int(forest.clock["outputs"]), 1), forest.ensemble
     return {
         "codebook": forest.codebook.to_json(),
+        "encoder": forest.encoder.to_parts(),
         "settings": forest.settings.to_json(),
         "ensemble": [trees.members, trees.gains, *trees.packed(outputs)],
         "buffer": forest.buffer.rows(),
@@ -40,6 +41,7 @@ def fingerprint(parts: Mapping[str, Any], codebook: Codebook) -> str:
     numbers = [field for field in fields if not isinstance(field, np.ndarray)]
     arrays = [field for field in fields if isinstance(field, np.ndarray)]
     text = np.frombuffer(orjson.dumps([codebook.texts(), codebook.class_keys(), numbers]), np.uint8)
+    arrays += codebook.arrays()
     return digest([text, *parts["ensemble"], *parts["buffer"], *parts["history"], *arrays])
 
 
@@ -50,6 +52,7 @@ def restore(forest: Forest, parts: Mapping[str, Any]) -> None:
     expected = [(array.dtype, array.shape) for array in forest.history.resized(outputs)]
     check_shapes(parts["history"], expected)
     forest.history = History(*parts["history"])
+    forest.encoder.restore(parts.get("encoder"))
     forest.ensemble = _ensemble(codebook, outputs, *parts["ensemble"])
     values, records = parts["buffer"]
     check_shapes([values, records], [(float, (features, len(records))), (RECORD, (len(records),))])

@@ -31,6 +31,7 @@ class Rules(NamedTuple):
     store_all: bool  # Otherwise only hard rows are stored.
     margin: float
     seed: int
+    recency: bool
 
 
 class Block(NamedTuple):
@@ -46,7 +47,7 @@ class Block(NamedTuple):
     predictions: np.ndarray = NO_PREDICTIONS
     # With late labels, a later row is answered just before each of these rows is learned.
     found_later: np.ndarray = np.empty((0, 0), np.int32)
-    guesses_later: np.ndarray = NO_PREDICTIONS
+    predictions_later: np.ndarray = NO_PREDICTIONS
 
 
 @inline
@@ -64,7 +65,7 @@ def _predict(
 
 @inline
 def _write_shares(block: Block, at: int, shares: np.ndarray) -> None:
-    for label in range(len(shares) if at < len(block.shares) else 0):
+    for label in range(min(len(shares), block.shares.shape[1])):
         block.shares[at, label] = shares[label]
 
 
@@ -149,8 +150,9 @@ def learn_block(
         outputs, target = clock["outputs"], block.targets[block.start + at]
         answer, prediction, adjusted = sums[0, :outputs], 0.0, 0.0
         if outputs:
-            if at < len(block.guesses_later):
-                block.guesses_later[at] = _predict(trees, block.found_later, at, regression, answer)
+            if at < len(block.predictions_later):
+                later = _predict(trees, block.found_later, at, regression, answer)
+                block.predictions_later[at] = later
                 _write_shares(block, at, answer)
             prediction = adjusted = _predict(trees, block.found, at, regression, answer)
             if regression and not rules.paper:
@@ -159,11 +161,11 @@ def learn_block(
                 adjust_shares(history, answer, int(prediction), scratch)
                 adjusted = likeliest(scratch, ADJUSTED, outputs)
             if at < len(block.predictions):
-                block.predictions[at] = adjusted
-                if rules.paper:
-                    _write_shares(block, at, answer)
-                else:
+                block.predictions[at] = adjusted if rules.recency else prediction
+                if rules.recency:
                     _write_shares(block, at, scratch[ADJUSTED, :outputs])
+                else:
+                    _write_shares(block, at, answer)
         if target != target:
             return at
 

@@ -51,6 +51,7 @@ class Grower:
         stop = kernel(
             state.tree, state.linear, state.stats, window.arrays, window.tail, state.scratch,
             batch, start, state.class_weights, settings.checkinterval, settings.detection == "on",
+            settings.recency,
         )  # fmt: skip
         window.tail += stop - start
         return stop

@@ -8,27 +8,30 @@ import numpy as np
 
 from stormtree.base.packing import pack, unpickle
 from stormtree.data.codebook import Codebook
-from stormtree.data.rows import Rows, fixed_point
 from stormtree.data.schema import CATEGORICAL, Schema
 from stormtree.learners.driver import drive
+from stormtree.learners.encoding.encoder import Encoded
+from stormtree.learners.encoding.recoding import Recoding
 from stormtree.learners.pool import assign
+from stormtree.learners.stream import StreamModel
 from stormtree.trees.predictor import Predictor
 from stormtree.trees.tree import NONE
 
 from .checks import check_attributes
 from .hoeffding import decide, merge
 from .requests import CountRequest, Decisions
-from .row_by_row import RowByRow
-from .row_loop import NO_PREDICTIONS, NO_SHARES, Batch
+from .row_loop import PENDING, Batch
 from .settings import Settings
 from .shard import Shard
+from .single_row import SingleRow
 from .trainer import Trainer
 
 
-class Learner:
+class Learner(StreamModel):
     def __init__(self, trainer: Trainer, threads: int = 1) -> None:
         self.trainer, self.threads = trainer, threads
         self.grower, self.state, self.codebook = trainer.grower, trainer.state, trainer.codebook
+        self.encoder = trainer.encoder
         self._make_shards()
 
     @classmethod
@@ -43,28 +46,24 @@ class Learner:
     def rows(self) -> int:
         return self.state.rows
 
-    def learn(self, rows: Rows, weights: np.ndarray | None = None) -> None:
-        values, labels = self.codebook.encode_to_learn(rows)
-        self.run(values, labels, None if weights is None else fixed_point(weights))
-
-    def run(
-        self,
-        values: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray | None = None,
-        predictions: np.ndarray = NO_PREDICTIONS,
-        delay: int = 0,
-        shares: np.ndarray | None = None,
-    ) -> None:
+    def run(self, values: np.ndarray, labels: np.ndarray, weights: Any = None) -> None:
         weights = np.ones(len(labels)) if weights is None else weights
-        shares = NO_SHARES if shares is None else shares
-        batch = Batch(values, labels, weights, predictions, delay, shares)
-        drive(self.trainer.learn(batch), self._count)
+        drive(self.trainer.learn(Batch(values, labels, weights)), self._count)
 
-    def predict_encoded(self, values: np.ndarray) -> np.ndarray:
-        if not self.state.classes:
-            return np.full(values.shape[1], NONE, np.int32)
-        return self.answer(values).argmax(axis=1).astype(np.int32)
+    def test_then_train(self, rows: Encoded, shares: np.ndarray) -> np.ndarray:
+        predictions = np.full(len(rows.labels), PENDING, np.int32)
+        batch = Batch(*rows[:3], predictions, shares)
+        batch = batch if rows.asked is None else batch._replace(asked=rows.asked)
+        drive(self.trainer.learn(batch), self._count)
+        return np.where(predictions == NONE, np.nan, predictions)
+
+    def stored_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.trainer.stored_rows()
+
+    def recode(self, recoding: Recoding) -> None:
+        self.trainer.recode(recoding)
+        for shard in self.shards:
+            shard.recode(recoding, self.state.bins)
 
     def answer(self, values: np.ndarray) -> np.ndarray:
         return Predictor(self.codebook, self.state.tree, self.state.linear).answer_values(values)[0]
@@ -85,8 +84,8 @@ class Learner:
     def events(self) -> list[dict[str, Any]]:
         return self.trainer.events()
 
-    def row_by_row(self) -> RowByRow:
-        return RowByRow(self)
+    def single_row(self) -> SingleRow:
+        return SingleRow(self)
 
     def widen(self, schema: Schema) -> None:
         added = schema.kinds[len(self.codebook.schema.kinds) :]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stormtree.base.jit import inline, lean_kernel
-from stormtree.learners.contract import PENDING
 from stormtree.trees.drift import record_error
 from stormtree.trees.leaves import (
     ADJUSTED,
@@ -27,22 +26,23 @@ from .weighting import is_sampled
 from .window import WindowArrays
 
 _RECENT_ROWS = 5_000
-NO_PREDICTIONS, NO_SHARES = np.zeros(0, np.int32), np.zeros((0, 0))
+# This marks a prediction that is still to be made.
+PENDING = -2
 
 
 class Batch(NamedTuple):
     """Rows to learn, and the predictions to make on the way.
 
-    Before each row is learned, the row `delay` places later is predicted, if it is PENDING.
-    The probabilities go into `shares`. Only with a delay of 0 do the latest labels adjust them.
+    Before each row is learned, its place in `predictions` is filled if it is PENDING, and the
+    probabilities go into `shares`. They answer the row of `asked`, or if there is none the row.
     """
 
     values: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    predictions: np.ndarray = NO_PREDICTIONS
-    delay: int = 0
-    shares: np.ndarray = NO_SHARES
+    predictions: np.ndarray = np.zeros(0, np.int32)
+    shares: np.ndarray = np.zeros((0, 0))
+    asked: np.ndarray = np.zeros((0, 0))
 
 
 @inline
@@ -116,34 +116,36 @@ def learn_rows(
     class_weights: np.ndarray,
     checkinterval: int,
     detect: bool,
+    recency: bool,
 ) -> int:
     """Learn rows from `start` on, and append them to the window at `tail`.
 
     Stops at the block's end, or at a row that has no label or needs wider arrays, and returns it.
     """
-    values, labels, weights, predictions, delay, _ = batch
+    values, labels, weights, predictions, _, later = batch
     clock, classes = stats.clock[0], tree.counts.shape[1]
     adaptive = linear.weights.shape[2] > 0
-    row, heaviest = start, 0.0
+    row, heaviest, late = start, 0.0, later.shape[1] > 0
     for code in range(min(classes, len(class_weights))):
         heaviest = max(heaviest, class_weights[code])
     while row < len(labels) and clock["rows"] < clock["boundary"]:
         label, weight = labels[row], weights[row]
-        asked = row + delay < len(predictions) and predictions[row + delay] == PENDING
+        asked = row < len(predictions) and predictions[row] == PENDING
         if not classes:
             if asked:
-                predictions[row + delay] = NONE
+                predictions[row] = NONE
             break
-        if asked and delay:
-            answer(tree, linear, values, row + delay, scratch)
-            _record_prediction(batch, row + delay, scratch, BLENDED, classes)
+        if asked and late:
+            answer(tree, linear, later, row, scratch)
+            _record_prediction(batch, row, scratch, BLENDED, classes)
         leaf = answer(tree, linear, values, row, scratch)
         if adaptive:
             read_tilt(stats, scratch)
             tilt(linear, leaf, scratch)
             adjust(stats, leaf, classes, scratch)
-        if asked and not delay:
-            _record_prediction(batch, row, scratch, ADJUSTED if adaptive else BLENDED, classes)
+        if asked and not late:
+            line = ADJUSTED if adaptive and recency else BLENDED
+            _record_prediction(batch, row, scratch, line, classes)
         if label == NONE or not _fits(linear, values, label, row):
             break
 
@@ -153,7 +155,8 @@ def learn_rows(
         # `scale` multiplies the gradient steps. `weighting` explains the sample.
         scale, sampled = weight / clock["mean_weight"], True
         if heaviest:
-            weight = np.ceil(weight * class_weights[label] * 2.0**24) / 2.0**24  # as `fixed_point`
+            # Multiples of 2^-24 add and subtract exactly.
+            weight = np.ceil(weight * class_weights[label] * 2.0**24) / 2.0**24
             sampled = is_sampled(clock["rows"], class_weights[label] / heaviest)
         if adaptive and sampled:
             learn_label(stats, leaf, label, scratch)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from stormtree.base.settings import between, one_of
-from stormtree.data.class_weights import WeightedSettings
+from stormtree.learners.settings import StreamSettings
 
 
 @dataclass(frozen=True)
-class Settings(WeightedSettings):
+class Settings(StreamSettings):
     family = "pht"
     LIVE = (
         "windowsize", "Pnum", "nmin", "checkinterval", "validityinterval", "testsamples", "delta",

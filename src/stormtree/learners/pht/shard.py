@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from stormtree.base.packing import digest
-from stormtree.trees.binning import EDGES
+from stormtree.learners.encoding.recoding import Recoding
+from stormtree.trees.binning import EDGES, MISSING_BIN
 from stormtree.trees.splits import Branching
 from stormtree.trees.tree import NONE
 
@@ -50,6 +51,23 @@ class Shard:
         apply_updates(counts, window.arrays, head, updates, gathered, branches, report, work)
         return report
 
+    def recode(self, recoding: Recoding, bins: np.ndarray) -> None:
+        """Forget the counts of freed codes and of dead classes. `bins` is by attribute."""
+        table, attributes = self.counts.table, self.attributes()
+        for feature, codes, unknown, freed, *_ in recoding.columns:
+            if feature in attributes and (counts := attributes[feature]["counts"]).size:
+                # All attributes must go on counting the same rows, so these become unknown ones.
+                length = counts.shape[1]
+                gone = np.union1d(1 + freed[1 + freed < length], np.arange(1 + codes, length))
+                moved, counts[:, gone] = counts[:, gone].sum(axis=1), 0
+                counts[:, 1 + unknown if 1 + unknown < length else MISSING_BIN] += moved
+        if (kept := recoding.classes) is not None:
+            self.counts = self.counts._replace(table=table.take(kept[kept < table.shape[2]], 2))
+        own = np.minimum(bins[self.counts.features], np.diff(self.counts.starts))
+        if own.sum() < self.counts.starts[-1]:
+            self._resize(self.attributes(), len(table), own.tolist(), self.counts.table.shape[2])
+            self._bins = b""
+
     def attributes(self) -> dict[int, Attribute]:
         features, starts, lines, table, edges = self.counts
         found: dict[int, Any] = {}
@@ -73,8 +91,8 @@ class Shard:
         features, lines, starts = self.counts.features, self.counts.lines, np.cumsum([0, *bins])
         table = np.zeros((slots, starts[-1], classes))
         edges = np.zeros((slots, *self.counts.edges.shape[1:]))
-        for feature, start, line in zip(features, starts, lines, strict=False):
-            kept = attributes[feature]["counts"][:slots]
+        for feature, start, length, line in zip(features, starts, bins, lines, strict=False):
+            kept = attributes[feature]["counts"][:slots, :length]
             table[: len(kept), start : start + kept.shape[1], : kept.shape[2]] = kept
             if line != NONE:
                 edges[: len(kept), line] = attributes[feature]["edges"][:slots]

@@ -9,6 +9,9 @@ import orjson
 from stormtree.base.packing import digest
 from stormtree.data.class_weights import unseen_classes, weights_by_class
 from stormtree.data.codebook import Codebook
+from stormtree.learners.encoding.encoder import Encoder
+from stormtree.learners.encoding.long_tail import Needs
+from stormtree.learners.encoding.recoding import Recoding
 from stormtree.trees.predictor import Predictor
 from stormtree.trees.tree import NONE
 
@@ -16,9 +19,12 @@ from .arrays import MAIN
 from .checks import check_arrays, check_window
 from .grower import Grower, Learning
 from .hoeffding import is_significant
+from .recoding import recode
 from .row_loop import Batch
 from .settings import Settings
 from .tree_state import TreeState, new_arrays
+
+_NEEDS = Needs(share=0.001, low_codes=True)
 
 
 class Trainer:
@@ -27,10 +33,19 @@ class Trainer:
     def __init__(self, codebook: Codebook, settings: Settings, arrays: Any = None) -> None:
         self.state = TreeState(arrays or new_arrays(codebook.schema, settings), settings)
         self.codebook, self.grower = codebook, Grower(self.state)
+        self.encoder = Encoder(codebook, _NEEDS, settings.memory)
 
     def learn(self, batch: Batch) -> Learning:
         self._weigh_classes()  # The batch may have brought new ones.
         return self.grower.learn(batch)
+
+    def recode(self, recoding: Recoding) -> None:
+        """The shards must follow."""
+        recode(self.state, recoding)
+        self._weigh_classes()
+
+    def stored_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.state.window.view()[:2]
 
     def retune(self, settings: Settings) -> None:
         self.state.settings = self.state.settings.retuned(settings)
@@ -71,7 +86,7 @@ class Trainer:
         text = orjson.dumps([codebook.texts(), codebook.class_keys(), counts])
         arrays = [array for _, array in sorted(self.state.arrays.items())]
         window = [*rows.values, rows.labels, rows.weights, *rows.leaves]
-        return digest([np.frombuffer(text, np.uint8), *arrays, *window])
+        return digest([np.frombuffer(text, np.uint8), *arrays, *window, *codebook.arrays()])
 
     def summary(self) -> dict[str, Any]:
         state, rows = self.state, self.state.rows
@@ -86,6 +101,7 @@ class Trainer:
             "drifts": int(clock["drifts"]),
             "swaps": int(clock["swaps"]),
             **unseen_classes(state.settings.classweights, self.codebook),
+            **self.encoder.summary(),
         }
         return summary | ({"unsplit": self._why_unsplit()} if summary["leaves"] == 1 else {})
 
@@ -107,6 +123,7 @@ class Trainer:
         """All but the window's rows, which are stored apart since they never change."""
         return {
             "codebook": self.codebook.to_json(),
+            "encoder": self.encoder.to_parts(),
             "settings": self.state.settings.to_json(),
             "arrays": self.state.arrays,
             "leaves": self.state.window.view().leaves,
@@ -119,6 +136,7 @@ class Trainer:
         codebook = Codebook.from_json(parts["codebook"])
         check_arrays(codebook, parts["arrays"])
         trainer = cls(codebook, Settings().changed(parts["settings"]), parts["arrays"])
+        trainer.encoder.restore(parts.get("encoder"))
         window = trainer.state.window
         for segment in segments:
             window.append(*segment)

@@ -153,9 +153,8 @@ class TreeState:
         features, _, lines = self.linear.spans.T
         if (short := row[features] >= lines).any():
             lines = lines.copy()
-            lines[short] = [max(8, 1 << int(code).bit_length()) for code in row[features[short]]]
-            self._widen_spans(lines)
-            self.bins[features] = 1 + lines
+            lines[short] = [lines_for(int(code)) for code in row[features[short]]]
+            self.resize_spans(lines)
 
     def add_feature(self, categorical: bool) -> None:
         """Add a last column, which is missing in all rows so far. The shards must start empty."""
@@ -185,16 +184,26 @@ class TreeState:
         self._store["priors"][:, -1] = _PRIOR_ROWS * row_weight / classes**2
         self._refresh()
 
-    def _widen_spans(self, lines: np.ndarray) -> None:
-        """Give each categorical feature this many lines of effects."""
+    def resize_spans(self, lines: np.ndarray) -> None:
+        """Give each categorical feature this many lines of effects, and bins to match."""
         spans = self.linear.spans
-        starts = np.cumsum(lines) - lines
-        moved = np.repeat(starts - spans[:, 1], spans[:, 2]) + np.arange(spans[:, 2].sum())
+        starts, kept = np.cumsum(lines) - lines, np.minimum(lines, spans[:, 2])
+        codes = np.arange(kept.sum()) - np.repeat(np.cumsum(kept) - kept, kept)
+        new, old = (np.repeat(first, kept) + codes for first in (starts, spans[:, 1]))
         for name in ("effects", "effort"):
-            wider = np.zeros((lines.sum(), *self._store[name].shape[1:]), np.float32)
-            wider[moved] = self._store[name]
-            self._store[name] = wider
-        spans[:, 1], spans[:, 2] = starts, lines
+            resized = np.zeros((lines.sum(), *self._store[name].shape[1:]), np.float32)
+            resized[new] = self._store[name][old]
+            self._store[name] = resized
+        spans[:, 1], spans[:, 2], self.bins[spans[:, 0]] = starts, lines, 1 + lines
+        self._refresh()
+
+    def replace_arrays(self, changed: dict[str, np.ndarray]) -> None:
+        self._store = self.arrays | changed
+        self._refresh()
+
+    def pack_subsets(self) -> None:
+        """Drop the bits that no test uses."""
+        self._store["subsets"] = pack_subsets(self.tree.tests, self.tree.subsets)
         self._refresh()
 
     def compact(self) -> None:
@@ -207,9 +216,9 @@ class TreeState:
         tests, nodes = self._store["tests"], self._store["nodes"]
         for links in (tests["left"], tests["right"], nodes["alternate"], self.window.view().leaves):
             links[:] = new_ids[links]
-        self._store["subsets"] = pack_subsets(tests, self.tree.subsets)
         self.size = len(kept)
         self._refresh()
+        self.pack_subsets()
         self.link()
 
     def _refresh(self) -> None:
@@ -252,6 +261,10 @@ def link_nodes(tests: np.ndarray, nodes: np.ndarray) -> None:
         if node["role"] != NONE and tests[index]["feature"] != NONE:
             for child in (tests[index]["left"], tests[index]["right"]):
                 _place(nodes, child, index, node["role"], node["depth"] + 1, node["challenger"])
+
+
+def lines_for(highest_code: int) -> int:
+    return max(8, 1 << highest_code.bit_length())
 
 
 def _grown(array: np.ndarray, axis: int, length: int) -> np.ndarray:

@@ -65,6 +65,10 @@ class Window:
         rows, (values, labels, weights, _) = slice(start, stop), self.view()
         return [values[features, rows], labels[rows], weights[rows]]
 
+    def relabel(self, codes: np.ndarray) -> None:
+        labels = self.view().labels
+        labels[:] = codes[labels]
+
     def drop(self, rows: int) -> None:
         self.head += rows
 
