@@ -31,7 +31,9 @@ class LearnerContract:
         x = np.random.default_rng(0).random(20_000)
         y = x > 0.5
         late = np.where(np.arange(len(x)) < 1_000, np.nan, x)
-        assert accuracy(self.plain().fit(late[:, None], y), x[:, None], y) > 0.97
+        model = self.plain()
+        getattr(model, "partial_fit", model.fit)(late[:, None], y)
+        assert accuracy(model, x[:, None], y) > 0.97
 
     def test_every_spelling_of_missing_gets_the_same_answer(self):
         X, y = mixed_table(10_000)
@@ -54,7 +56,8 @@ class LearnerContract:
         rng = np.random.default_rng(0)
         kind = np.r_[rng.choice(["a", "b"], 5_000), rng.choice(["a", "b", "new"], 10_000)]
         X, y = pd.DataFrame({"kind": kind}), np.char.add("class-", kind)
-        model = self.new().fit(X, y)
+        model = self.new()
+        getattr(model, "partial_fit", model.fit)(X, y)
         assert accuracy(model, X, y) == 1
         assert model.classes_.tolist() == ["class-a", "class-b", "class-new"]
         assert_proper(model.predict_proba(pd.DataFrame({"kind": ["a", "new", "never seen"]})))
@@ -210,7 +213,7 @@ class StreamContract(LearnerContract):
         predictions = self.new().test_then_train(X, y, delay=delay)
         assert predictions[: delay + 1].tolist() == [None] * (delay + 1)
         for row in range(delay + 1, len(y), 97):
-            earlier = self.new().fit(X[: row - delay], y[: row - delay])
+            earlier = self.new().partial_fit(X[: row - delay], y[: row - delay])
             assert predictions[row] == earlier.predict(X[row : row + 1])[0]
 
     @pytest.mark.parametrize("delay", [0, 100])
@@ -228,11 +231,11 @@ class StreamContract(LearnerContract):
     @pytest.mark.parametrize("cut", [1, 500, 10_000, 21_500])
     def test_saving_and_loading_changes_nothing(self, cut, tmp_path):
         X, y = mixed_table(30_000, drift_at=20_000)
-        first = self.new(**self.short_memory).fit(X[:cut], y[:cut])
+        first = self.new(**self.short_memory).partial_fit(X[:cut], y[:cut])
         first.save(tmp_path / "model")
         resumed = [load(tmp_path / "model"), pickle.loads(pickle.dumps(first))]
         fingerprints = {model.partial_fit(X[cut:], y[cut:]).fingerprint_ for model in resumed}
-        assert fingerprints == {self.new(**self.short_memory).fit(X, y).fingerprint_}
+        assert fingerprints == {self.new(**self.short_memory).partial_fit(X, y).fingerprint_}
 
     def test_a_bad_batch_changes_nothing(self):
         X, y = mixed_table(1_000)
@@ -254,7 +257,7 @@ class StreamContract(LearnerContract):
 
     def test_a_rising_column_with_a_flipping_label_does_no_harm(self, tmp_path):
         x = np.arange(self.rising_rows, dtype=float)
-        model = self.new(memory=8).fit(x[:, None], x // 300 % 2)
+        model = self.new(memory=8).partial_fit(x[:, None], x // 300 % 2)
         model.save(tmp_path / "model")
         assert load(tmp_path / "model").rules() == model.rules()
         assert_proper(model.predict_proba(x[::1_000, None]))

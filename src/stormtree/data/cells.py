@@ -76,8 +76,8 @@ def category(cell: Any, verbatim: bool = False) -> str | None:
         return None
     if isinstance(cell, dict | list | tuple | set):
         raise BadCell(f"{brief(cell)} is not a single value")
-    if type(cell) is Decimal and cell.is_finite() and cell.adjusted() < 100:
-        cell = int(cell) if cell == int(cell) else float(cell)
+    if type(cell) is Decimal:
+        cell = _plain(cell)
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     text = str(cell).strip()
@@ -117,9 +117,16 @@ def spelling(cell: Any) -> Any:
         return str(cell).strip()
     if type(cell) in (bool, int, float) and abs(cell) < 2**63:
         return cell
-    key, plain = class_key(cell), cell.item() if hasattr(cell, "item") else None
-    is_number = type(plain) in (bool, int, float) and class_key(plain) == key
-    return spelling(plain) if is_number else key
+    key, plain = class_key(cell), cell.item() if hasattr(cell, "item") else _plain(cell)
+    is_number = type(plain) in (bool, int, float) and abs(plain) < 2**63
+    return plain if is_number and class_key(plain) == key else key
+
+
+def _plain(cell: Any) -> Any:
+    """A decimal as one of Python's own numbers."""
+    if type(cell) is Decimal and cell.is_finite() and cell.adjusted() < 100:
+        return int(cell) if cell == int(cell) else float(cell)
+    return cell
 
 
 def brief(cell: Any) -> str:

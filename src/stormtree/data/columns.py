@@ -22,7 +22,9 @@ MAX_TARGET = 1e100  # so that the sums of a regression target's squares stay fin
 _PER_MILLISECOND = {"ms": 1, "us": 1_000, "ns": 1_000_000}
 
 
-def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows, Problems]:
+def typed_rows(
+    schema: Schema, table: dict[str, Any], length: int, spell: Rule = spelling
+) -> tuple[Rows, Problems]:
     """Convert a table to its schema's types. A column that it lacks is missing in every row."""
     values = np.empty((len(schema.features), length))
     problems: Problems = {}
@@ -57,7 +59,7 @@ def typed_rows(schema: Schema, table: dict[str, Any], length: int) -> tuple[Rows
         return Rows(values, texts, np.full(length, -1, np.int32), []), problems
     labels, _, classes, found = categories(table[schema.target], schema.target in schema.verbatim)
     note(schema.target, found)
-    return Rows(values, texts, labels, [spelling(cell) for cell in classes]), problems
+    return Rows(values, texts, labels, list(map(spell, classes))), problems
 
 
 def numbers(column: Column) -> tuple[np.ndarray, Problems]:
@@ -193,6 +195,11 @@ def factorize(column: Column) -> tuple[np.ndarray, list[Any]]:
     if types <= {int} or types in ({float}, {bool}):
         index = {value: at for at, value in enumerate(dict.fromkeys(values))}
         return np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index)
+    with suppress(TypeError):
+        pairs = list(zip(map(type, values), values, strict=True))
+        index = {pair: at for at, pair in enumerate(dict.fromkeys(pairs))}
+        indices = np.fromiter(map(index.__getitem__, pairs), np.int32, len(values))
+        return indices, [value for _, value in index]
     return np.arange(len(values), dtype=np.int32), values
 
 

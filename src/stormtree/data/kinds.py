@@ -29,6 +29,22 @@ def kind_of_text(cells: Sequence[Any]) -> str:
     return NUMERIC if has_numbers(cells) and not codes_in(cells) else CATEGORICAL
 
 
+def kind_of_cells(cells: Sequence[Any], all_text: bool) -> str:
+    """The type of Python's objects. With `all_text`, their source writes every number as text.
+
+    Otherwise it could have given numbers, so whole numbers that it gives as text are codes.
+    """
+    if kind_of_text(cells) != NUMERIC:
+        return CATEGORICAL
+    if not all(isinstance(cell, str) for cell in cells):
+        return NUMERIC
+    distinct = set(cells)
+    numbers = set(filter(looks_numeric, distinct))
+    if len(numbers) <= FEW_VALUES and not all(map(is_no_value, distinct - numbers)):
+        return CATEGORICAL
+    return NUMERIC if all_text or any("." in cell for cell in numbers) else CATEGORICAL
+
+
 def are_measurements(cells: Sequence[Any]) -> bool:
     """Is a column that is typed as text numeric even so? Whole numbers there are codes."""
     if kind_of_text(cells) != NUMERIC:

@@ -99,6 +99,11 @@ class Schema:
         }
 
     @cached_property
+    def table_columns(self) -> tuple[str, ...]:
+        """The columns of a table to predict, in their order."""
+        return tuple(name for name in self.order if name != self.target)
+
+    @cached_property
     def categorical(self) -> tuple[int, ...]:
         return tuple(index for index, kind in enumerate(self.kinds) if kind == CATEGORICAL)
 

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +10,16 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from stormtree.base.errors import StormtreeError
-from stormtree.data import cells
+from stormtree.data import cells, columns
 from stormtree.data.rows import Rows
-from stormtree.data.samples import Samples, checked_weights
+from stormtree.data.samples import Samples, checked_weights, label_column, numbered_names
 from stormtree.data.schema import date_features
 from stormtree.learners import model_file
 from stormtree.learners.registry import preset
 from stormtree.trees.explain import rules
 from stormtree.trees.importance import importances
+
+from .labels import Labels
 
 # Classes may be called 0.5 and 1.5, but more fractions than this suggest a continuous target.
 _MAX_FRACTIONS = 20
@@ -30,17 +31,25 @@ class Estimator(BaseEstimator):
     learner: str
     n_jobs: int | None
     _model: Any
-    _declared: Sequence[Any] = ()  # classes that the caller named, which no row need have
+    _labels: Labels
+    _named: bool  # whether the columns came with names
 
     def rules(self) -> list[str]:
         return list(rules(self._fitted().predictor()).values())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        model_file.save(self._fitted(), path, declared=list(self._declared))
+        model = self._fitted()
+        model_file.save(model, path, declared=self._labels.to_json(model.codebook))
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._model.codebook.schema.order)
+        return len(self._model.codebook.schema.table_columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self._named:
+            raise AttributeError("the model has learned from columns that have no names")
+        return np.array(self._model.codebook.schema.table_columns, object)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -49,7 +58,7 @@ class Estimator(BaseEstimator):
         shares = dict(zip(schema.features, importances(self._model.predictor()), strict=True))
         for column, _ in schema.dates:
             shares[column] = sum(map(shares.__getitem__, date_features(column)))
-        return np.array([shares.get(column, 0.0) for column in schema.order])
+        return np.array([shares.get(column, 0.0) for column in schema.table_columns])
 
     @property
     def fingerprint_(self) -> str:
@@ -61,16 +70,21 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     @classmethod
     def _from_model(cls, model: Any, notes: dict[str, Any]) -> Self:
         names = vars(model.settings).keys() & cls().get_params()
         estimator = cls(**{name: getattr(model.settings, name) for name in names})
-        estimator._set_model(model)
-        estimator._declared = notes["declared"]
+        columns = list(model.codebook.schema.table_columns)
+        estimator._start(model, named=columns != numbered_names(len(columns)))
+        estimator._labels = Labels.from_json(notes["declared"], model.codebook)
         return estimator
+
+    def _start(self, model: Any, named: bool) -> None:
+        self._set_model(model)
+        self._labels, self._named = Labels(), named
 
     def _set_model(self, model: Any) -> None:
         self._model = model
@@ -114,7 +128,18 @@ class Estimator(BaseEstimator):
 
     def _values(self, X: Any) -> np.ndarray:
         codebook = self._fitted().codebook
-        return codebook.encode(Samples(X).rows(codebook.schema), grow=False)
+        return codebook.encode(self._samples(X).rows(codebook.schema), grow=False)
+
+    def _samples(self, X: Any) -> Samples:
+        """The rows to answer."""
+        samples = Samples(X)
+        if not self._takes_any_record():
+            samples.require_known_columns(self._model.codebook.schema)
+        return samples
+
+    def _takes_any_record(self) -> bool:
+        """May a record lack every column of the model?"""
+        return False
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -122,26 +147,45 @@ class Classifier(ClassifierMixin, Estimator):
         """Each row's probability of each of `classes_`."""
         return self._by_class(self._answer(X))
 
-    def _by_class(self, known: np.ndarray) -> np.ndarray:
-        keys = list(map(cells.category, self.classes_))
-        codes = {key: code for code, key in enumerate(self._model.codebook.class_keys())}
-        if len(codes) < len(keys):  # Some were only declared.
-            known = np.pad(known, ((0, 0), (0, 1)))
-        return known.take([codes.get(key, -1) for key in keys], axis=1)
-
     def predict(self, X: Any) -> np.ndarray:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        return self._likeliest(self._answer(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. A label counts in whichever type it comes, as it does in learning."""
+        predicted, codebook = self._answer(X).argmax(axis=1), self._model.codebook
+        indices, _, labels, _ = columns.categories(label_column(y, len(predicted)), verbatim=True)
+        if (indices < 0).any():
+            raise StormtreeError(f"row {indices.argmin()}: the label is missing, or is no class")
+        codes = {key: code for code, key in enumerate(codebook.class_keys())}
+        truth = np.array([codes.get(cells.class_key(label, codes), -1) for label in labels])
+        return float(np.average(predicted == truth[indices], weights=sample_weight))
 
     @property
     def classes_(self) -> np.ndarray:
-        labels = [*self._declared, *self._model.codebook.classes]
-        labels = list({cells.category(label): label for label in labels}.values())
-        if len({isinstance(label, str) for label in labels}) > 1:
-            return np.array(sorted(labels, key=str), object)
-        return np.array(sorted(labels))
+        return self._labels.in_order(self._model.codebook)[0]
+
+    def _by_class(self, shares: np.ndarray) -> np.ndarray:
+        _, codes = self._labels.in_order(self._model.codebook)
+        if declared := len(codes) - shares.shape[1]:
+            shares = np.pad(shares, ((0, 0), (0, declared)))
+        return shares.take(codes, axis=1)
+
+    def _likeliest(self, shares: np.ndarray) -> np.ndarray:
+        """A tie goes to the lowest code, as in every other interface."""
+        classes, codes = self._labels.in_order(self._model.codebook)
+        return classes[codes.argsort()][shares.argmax(axis=1)]
 
 
 class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> np.ndarray:
         return self._answer(X)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². A target counts in whichever type it comes, as it does in learning."""
+        from sklearn.metrics import r2_score
+
+        predicted = self.predict(X)
+        truth, problems = columns.numbers(label_column(y, len(predicted)))
+        if problems:
+            raise StormtreeError(f"row {min(problems)}: {problems[min(problems)]}")
+        return r2_score(truth, predicted, sample_weight=sample_weight)

@@ -8,6 +8,7 @@ from .stream import StreamClassifier, StreamEstimator, StreamRegressor
 @dataclass(repr=False, eq=False, kw_only=True)
 class _Forest(StreamEstimator):
     learner = "forest"
+    _least_rows = 1_000
 
     trees: int | None = None
     period: int | None = None

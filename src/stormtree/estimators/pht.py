@@ -28,6 +28,8 @@ class PHTClassifier(StreamClassifier):
     ['high', 'low']
     """
 
+    _least_rows = 3_000
+
     learner: str = "pht"
     _: KW_ONLY
     windowsize: int | None = None

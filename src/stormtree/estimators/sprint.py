@@ -39,7 +39,9 @@ class SprintClassifier(Classifier):
         schema = samples.schema(y, None)
         rows, weights = self._weighted(samples.rows(schema, y, view=True), sample_weight)
         self._check_fit(rows, y)
-        self._set_model(Learner.build(schema, settings, [rows], self._threads(), weights=weights))
+        model = Learner.build(schema, settings, [rows], self._threads(), weights=weights)
+        self._start(model, named=samples.names is not None)
+        self._labels.declare(rows.classes, model.codebook)
         return self
 
     def apply(self, X: Any) -> np.ndarray:
@@ -61,8 +63,8 @@ class SprintClassifier(Classifier):
     def _answers(self) -> list[np.ndarray]:
         """Each leaf's probabilities and class, cached in a list: `predict` may set no attribute."""
         if not self._by_leaf:
-            shares = self._by_class(self._model.predictor().by_leaf)
-            self._by_leaf += shares, self.classes_[shares.argmax(axis=1)]
+            shares = self._model.predictor().by_leaf
+            self._by_leaf += self._by_class(shares), self._likeliest(shares)
         return self._by_leaf
 
     def _values(self, X: Any) -> np.ndarray:
