@@ -37,7 +37,7 @@ def stream(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def streaming(X: np.ndarray, y: np.ndarray, settings: dict) -> Figures:
-    model = ForestClassifier(**settings).fit(X[:ROWS], y[:ROWS])
+    model = ForestClassifier(**settings).partial_fit(X[:ROWS], y[:ROWS])
     for start in range(ROWS, len(y), ROWS):
         period, last = slice(start, start + ROWS), start + ROWS - 1
         accuracy = 100 * model.score(X[period], y[period])
@@ -57,7 +57,11 @@ def retrained(X: np.ndarray, y: np.ndarray, history: bool) -> Figures:
 def standard_forest(X: np.ndarray, y: np.ndarray) -> ForestClassifier:
     """Keep one tree until the last row, so that no time is spent on the early renewals."""
     model = ForestClassifier(**PAPER | {"trees": 1, "period": len(y), "memory": 4_096})
-    return model.fit(X[:-1], y[:-1]).set_params(trees=PAPER["trees"]).partial_fit(X[-1:], y[-1:])
+    return (
+        model.partial_fit(X[:-1], y[:-1])
+        .set_params(trees=PAPER["trees"])
+        .partial_fit(X[-1:], y[-1:])
+    )
 
 
 def plot(name: str, curves: dict[str, np.ndarray], **labels: object) -> None:

@@ -65,7 +65,7 @@ def _stream_score(rows: pa.Table, train: np.ndarray, test: np.ndarray, settings:
     """Pass over the training rows again and again, each time in a new order, and then test."""
     rng = np.random.default_rng(0)
     order = np.concatenate([rng.permutation(train) for _ in range(-(-STREAM_ROWS // len(train)))])
-    model = PHTClassifier(**settings).fit(*streams.split_target(rows.take(order)))
+    model = PHTClassifier(**settings).partial_fit(*streams.split_target(rows.take(order)))
     X, y = streams.split_target(rows.take(test))
     return 100 * np.mean(model.predict(X) == y.to_numpy(zero_copy_only=False))
 

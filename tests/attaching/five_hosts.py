@@ -87,7 +87,7 @@ def test_the_first_week(team):
     assert status["classify"]["rows_scored"] == 0  # They had all been learned by then.
     assert {task["host"] for task in status["tasks"]} == set(SUPERVISORS)
     labels = [event.pop("fraud") for event in events]
-    local = PHTClassifier(classweights=WEIGHTS).fit(events, labels)
+    local = PHTClassifier(classweights=WEIGHTS).partial_fit(events, labels)
     assert status["fingerprint"] == local.fingerprint_
     wait_until(lambda: team.servers.group_offset("stormtree.fraud.training", "payments") == 20_101)
 

@@ -24,11 +24,13 @@ LABELS = [{"id": str(number), "target": label} for number, label in enumerate(y[
 
 @pytest.fixture(scope="module")
 def tree():
-    return PHTClassifier().fit(X, y)
+    return PHTClassifier().partial_fit(X, y)
 
 
 def publish(model, labels):
-    return import_learner(model, PHTClassifier().fit(X, labels)._model, "a file", overwrite=True)
+    return import_learner(
+        model, PHTClassifier().partial_fit(X, labels)._model, "a file", overwrite=True
+    )
 
 
 def ids_in(messages):
@@ -159,7 +161,7 @@ def test_a_rollback_outlasts_restarts_and_the_snapshots_that_training_keeps(clus
         versions.roll_back(model)
     publish(model, y), publish(model, FLIPPED)
     assert versions.roll_back(model) == 2
-    flipped = PHTClassifier().fit(X[:500], FLIPPED[:500])._model
+    flipped = PHTClassifier().partial_fit(X[:500], FLIPPED[:500])._model
     for _ in range(50):
         import_learner(model, flipped, "a file", overwrite=True)
     answers = Epoch(model).take("classify", ROWS)
@@ -196,7 +198,9 @@ def test_no_row_is_scored_by_a_snapshot_that_has_learned_it(cluster, tree):
 def test_a_regression_is_served_and_scored(cluster):
     amounts = X["amount"].fillna(0).to_numpy() * 100
     epoch = Epoch(
-        model := store_snapshot(cluster, forest := ForestRegressor().fit(X, amounts), explain="on")
+        model := store_snapshot(
+            cluster, forest := ForestRegressor().partial_fit(X, amounts), explain="on"
+        )
     )
     labels = [{"id": number, "target": amount} for number, amount in enumerate(amounts[:300])]
     answers = epoch.take("classify", [ROWS[0] | labels[0], *ROWS[1:]])

@@ -17,7 +17,7 @@ X, y = mixed_table(3_000, drift_at=1_500)
 
 def test_a_model_moves_between_a_file_and_redis_unchanged(cluster, tmp_path):
     first, second = tmp_path / "first.model", tmp_path / "second.model"
-    tree = PHTClassifier(windowsize=700, classweights="no:2").fit(X, y)
+    tree = PHTClassifier(windowsize=700, classweights="no:2").partial_fit(X, y)
     tree.save(first)
     assert "sparse submit -n pht" in cluster.stormtree("models", "import", "moved", first).stdout
     assert "--replace" in cluster.stormtree("models", "import", "moved", first, check=False).stderr
@@ -31,18 +31,21 @@ def test_a_model_moves_between_a_file_and_redis_unchanged(cluster, tmp_path):
 
 @pytest.mark.parametrize("rows", [1, 40])
 def test_a_young_model_moves_too(cluster, rows):
-    tree = PHTClassifier(n_jobs=2).fit(X[:rows], y[:rows])
+    tree = PHTClassifier(n_jobs=2).partial_fit(X[:rows], y[:rows])
     assert lifecycle.export_learner(store(cluster, tree)).fingerprint() == tree.fingerprint_
 
 
 def test_a_model_with_other_columns_is_refused(cluster):
-    model, other = store(cluster, PHTClassifier().fit(X, y)), PHTClassifier().fit(X[["noise"]], y)
+    model, other = (
+        store(cluster, PHTClassifier().partial_fit(X, y)),
+        PHTClassifier().fit(X[["noise"]], y),
+    )
     with pytest.raises(StormtreeError, match="differ in their features"):
         lifecycle.import_learner(model, other._model, "a file", overwrite=True)
 
 
 def test_nothing_is_replaced_reset_or_deleted_while_training_runs(cluster, monkeypatch):
-    model = store(cluster, tree := PHTClassifier().fit(X, y))
+    model = store(cluster, tree := PHTClassifier().partial_fit(X, y))
     Lease(model, TRAINING, "pht-shop", "writer").join()
     monkeypatch.setattr(lifecycle, "LEASE_MS", -900)
     for change in (
@@ -56,7 +59,7 @@ def test_nothing_is_replaced_reset_or_deleted_while_training_runs(cluster, monke
 
 
 def test_reset_and_delete_ask_first(cluster):
-    tree = PHTClassifier().fit(X, y)
+    tree = PHTClassifier().partial_fit(X, y)
     model, neighbour = store(cluster, tree), store(cluster, tree)
     roll_back(model, 1)
     for command in ("reset", "delete"):

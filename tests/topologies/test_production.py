@@ -54,7 +54,7 @@ def messages(cluster, name):
 
 def test_late_labels_a_drift_and_a_rollback(cluster, imported_model, tmp_path):
     first, second, third, fourth = (slice(n * ROUND, (n + 1) * ROUND) for n in range(4))
-    model = imported_model("late", PHTClassifier().fit(X[-20:], y[-20:]))
+    model = imported_model("late", PHTClassifier().partial_fit(X[-20:], y[-20:]))
     with cluster.submitted("pht", "late", env=ONE_TASK):
         with cluster.submitted("classify", "late", env=TWO_TASKS):
             # Labels come shuffled and late; one comes early, one twice, and one has no id.

@@ -45,7 +45,7 @@ def codes(model, y):
 @pytest.mark.parametrize("threshold", [0, 0.4])
 def test_the_papers_rule_votes_by_majority_and_stores_only_rows_of_low_margin(threshold):
     X, y = stream("rbf", 1_900, drift_every=0)
-    model = ForestClassifier(**PAPER, selection="buffer", margin=threshold).fit(
+    model = ForestClassifier(**PAPER, selection="buffer", margin=threshold).partial_fit(
         X[:1_000], y[:1_000]
     )
     votes = (each_tree(model, X[1_000:])[..., None] == np.arange(5)).sum(axis=0)
@@ -61,7 +61,7 @@ def test_the_papers_rule_votes_by_majority_and_stores_only_rows_of_low_margin(th
 @pytest.mark.parametrize("prune", [0, 0.2, 1])
 def test_the_share_of_hard_rows_decides_how_many_of_the_worst_trees_are_replaced(prune):
     X, y = stream("hyperplane", 2_000)
-    model = ForestClassifier(**PAPER, prune=prune).fit(X[:1_000], y[:1_000])
+    model = ForestClassifier(**PAPER, prune=prune).partial_fit(X[:1_000], y[:1_000])
     old = model._model.ensemble.members["serial"].copy()
     right = each_tree(model, X[1_000:]) == codes(model, y[1_000:])
     hard_share = np.mean(right.mean(axis=0) <= 0.5)
@@ -74,7 +74,7 @@ def test_the_share_of_hard_rows_decides_how_many_of_the_worst_trees_are_replaced
 
 def test_the_papers_regression_drops_the_trees_that_differ_most_from_the_mean():
     X, y = stream("friedman", 2_000)
-    model = ForestRegressor(**PAPER, prune=0.3, margin=1).fit(X[:1_000], y[:1_000])
+    model = ForestRegressor(**PAPER, prune=0.3, margin=1).partial_fit(X[:1_000], y[:1_000])
     old, answers = model._model.ensemble.members["serial"].copy(), each_tree(model, X[1_000:])
     np.testing.assert_allclose(model.predict(X[1_000:]), answers.mean(axis=0))
     spread = (answers - answers.mean(axis=0)).std(axis=1)
@@ -86,7 +86,7 @@ def test_the_papers_regression_drops_the_trees_that_differ_most_from_the_mean():
 def test_the_best_candidates_by_each_measure_join(selection):
     X, y = stream("hyperplane", 2_000)
     options = PAPER | {"lag": 10, "candidates": 4, "selection": selection}
-    forest = ForestClassifier(**options).fit(X, y)._model
+    forest = ForestClassifier(**options).partial_fit(X, y)._model
     request, sample = forest.request, forest.request.sample
     candidates = list(grow_candidates(request, slowest_first(request)))
     assert len(request.hard) == (1_000 if selection == "period" else request.hard.sum())
@@ -110,7 +110,9 @@ def test_the_best_candidates_by_each_measure_join(selection):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_new_trees_join_exactly_lag_rows_after_the_period(threads):
     X, y = stream("sea", 2_300, drift_every=0)
-    model = ForestClassifier(period=1_000, lag=300, n_jobs=threads).fit(X[:2_000], y[:2_000])
+    model = ForestClassifier(period=1_000, lag=300, n_jobs=threads).partial_fit(
+        X[:2_000], y[:2_000]
+    )
     before = serials(model)
     assert serials(model.partial_fit(X[2_000:-1], y[2_000:-1])) == before
     assert len(serials(model.partial_fit(X[-1:], y[-1:])) - before) == 16
@@ -130,7 +132,7 @@ def test_the_default_does_not_learn_the_noise_that_the_papers_rule_does():
 def test_weights_undo_the_bias_to_hard_rows():
     rng = np.random.default_rng(0)
     y = rng.random(30_000) < 0.1
-    buffer = ForestClassifier().fit(np.zeros((len(y), 1)), y)._model.buffer
+    buffer = ForestClassifier().partial_fit(np.zeros((len(y), 1)), y)._model.buffer
     _, records = buffer.rows()
     rare = y[records["row"]]
     assert len(records) == 3_000
@@ -140,7 +142,7 @@ def test_weights_undo_the_bias_to_hard_rows():
 
 def test_a_drift_is_detected_once_and_accuracy_soon_recovers():
     X, y = mixed_table(24_000, drift_at=20_500)
-    model = ForestClassifier().fit(X[:22_000], y[:22_000])
+    model = ForestClassifier().partial_fit(X[:22_000], y[:22_000])
     assert model._model.summary()["drifts"] == 1
     assert model.score(X[22_000:], y[22_000:]) > 0.92
 
@@ -149,7 +151,9 @@ def test_a_drift_is_detected_once_and_accuracy_soon_recovers():
 def test_a_retuned_forest_has_its_new_size_after_the_next_renewal(trees):
     X, y = mixed_table(5_000)
     model = (
-        ForestClassifier().fit(X[:3_500], y[:3_500]).set_params(trees=trees, period=500, prune=0)
+        ForestClassifier()
+        .partial_fit(X[:3_500], y[:3_500])
+        .set_params(trees=trees, period=500, prune=0)
     )
     assert len(serials(model.partial_fit(X[3_500:], y[3_500:]))) == trees
     assert model.score(X, y) > 0.92

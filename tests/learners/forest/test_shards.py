@@ -33,7 +33,7 @@ def learn_on_shards(forest, values, labels, tasks, batch_rows):
 
 def test_a_period_takes_one_round_trip():
     X, y = mixed_table(12_000)
-    model = ForestClassifier(trees=4, period=500, lag=200).fit(X[:2_000], y[:2_000])
+    model = ForestClassifier(trees=4, period=500, lag=200).partial_fit(X[:2_000], y[:2_000])
     rows = model._model.codebook.encode_to_learn(model._typed(X[2_000:], y[2_000:])[1])
     assert 20 <= learn_on_shards(model._model, *rows, tasks=2, batch_rows=10_000) <= 22
 
@@ -63,7 +63,7 @@ def test_any_settings_give_one_model_across_restarts_tasks_and_batches(
     X, y = mixed_table(1_200, drift_at=700)
     y = (y == "yes") + X["noise"].fillna(0).to_numpy() if regression else y
     new = ForestRegressor if regression else ForestClassifier
-    whole, first = new(**options).fit(X, y), new(**options).fit(X[:cut], y[:cut])
+    whole, first = new(**options).partial_fit(X, y), new(**options).fit(X[:cut], y[:cut])
     resumed = type(first._model).from_parts(unpack(pack(first._model.to_parts())))
     rows = first._typed(X[cut:], y[cut:])[1]
     learn_on_shards(resumed, *resumed.codebook.encode_to_learn(rows), tasks, batch_rows)

@@ -106,7 +106,7 @@ def test_the_counts_are_exactly_those_of_the_window(chosen, seed):
 
 def test_a_forgotten_window_leaves_no_count_behind():
     X, y = mixed_table(5_000)
-    model = PHTClassifier("cvfdt", windowsize=5_000).fit(
+    model = PHTClassifier("cvfdt", windowsize=5_000).partial_fit(
         X, y, sample_weight=X["noise"].abs().fillna(1)
     )
     model.partial_fit(X, ["later"] * 5_000).partial_fit(X, ["later"] * 5_000)
@@ -139,7 +139,7 @@ def test_after_a_drift_pht_recovers_before_cvfdt_and_that_before_vfdt():
 
 def test_the_validity_check_replaces_an_outdated_split():
     X, y = stripes_then_a_threshold(100_000, 60_000)
-    model = PHTClassifier("cvfdt", windowsize=10_000, validityinterval=5_000).fit(X, y)
+    model = PHTClassifier("cvfdt", windowsize=10_000, validityinterval=5_000).partial_fit(X, y)
     assert not any("x0" in rule for rule in model.rules())
 
 
@@ -148,12 +148,14 @@ def test_a_stationary_stream_raises_no_alarm(noise):
     rng = np.random.default_rng(7)
     X = rng.random((2_000_000, 3))
     y = (X[:, 0] + X[:, 1] > 0.8) ^ (rng.random(len(X)) < noise)
-    assert PHTClassifier().fit(X, y)._model.summary()["drifts"] == 0
+    assert PHTClassifier().partial_fit(X, y)._model.summary()["drifts"] == 0
 
 
 def test_the_papers_split_has_a_branch_for_each_value():
     codes = np.random.default_rng(0).integers(0, 7, 5_000)
-    model = PHTClassifier("vfdt").fit({"letter": np.array(list("abcdefg"))[codes]}, codes % 2)
+    model = PHTClassifier("vfdt").partial_fit(
+        {"letter": np.array(list("abcdefg"))[codes]}, codes % 2
+    )
     assert len(model.rules()) == 7
 
 
@@ -166,4 +168,4 @@ def test_a_tree_that_has_not_split_says_why():
         (np.arange(len(X)) % 2, {}, "than chance would"),
         (X[:, 0] > 0.5, {"tau": 0}, "does not yet pass the bound"),
     ]:
-        assert reason in PHTClassifier(**changes).fit(X, y)._model.summary()["unsplit"]
+        assert reason in PHTClassifier(**changes).partial_fit(X, y)._model.summary()["unsplit"]
