@@ -9,6 +9,7 @@ from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
 from stormtree import ForestClassifier, ForestRegressor, PHTClassifier
+from stormtree.data.samples import Samples
 from stormtree.trees import explain
 from stormtree.trees.importance import importances
 from stormtree.trees.predictor import Predictor
@@ -96,7 +97,7 @@ def test_a_forests_json_and_rules_give_its_answers(new):
     )
     predictor = model._model.predictor()
     described, rules = explain.to_json(predictor), explain.rules(predictor, complete=True)
-    answers, leaves = predictor.answer(model._typed(X[:100], np.zeros(100))[1])
+    answers, leaves = predictor.answer(Samples(X[:100]).rows(predictor.codebook.schema))
     for row, answer, leaf in zip(X[:100].to_dict("records"), answers, leaves, strict=True):
         own = [follow_tree(described, root, row)[key] for root in described["roots"]]
         np.testing.assert_allclose(np.dot(described["votes"], own), answer)

@@ -14,6 +14,7 @@ from stormtree import ForestClassifier, ForestRegressor, load
 from stormtree.base.errors import StormtreeError
 from stormtree.base.packing import pack, unpack
 from stormtree.data.generators import generate
+from stormtree.data.samples import Samples
 from stormtree.estimators import forest
 from stormtree.learners.forest.cart import Sample, TreeParams, grow, new_workspace
 from stormtree.learners.forest.learner import Learner
@@ -141,7 +142,7 @@ def test_the_probabilities_behind_the_predictions_are_kept(delay):
     model = ForestClassifier().fit(X[:100], y[:100])
     run = Prequential(model._model, delay, probabilities=True)
     for part in (slice(100, 120), slice(120, None)):
-        for _, predictions, shares in run.step(model._typed(X[part], y[part])[1]):
+        for _, predictions, shares in run.step(Samples(X[part]).rows(model._model.codebook.schema, y[part])):
             assert (shares.argmax(axis=1) == predictions).all()
             np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-5)
 
