@@ -101,7 +101,7 @@ def test_a_regressor_learns_the_same_row_by_row_as_in_batches(tmp_path):
         predictions.append(single.predict_one(record))
         single.learn_one(record, label)
     batch = clone(single)
-    assert predictions == [None, *batch.test_then_train(X, y)[1:]]
+    assert predictions == [0, *batch.test_then_train(X, y)[1:]]
     single.save(tmp_path / "model")
     loaded = load(tmp_path / "model")
     assert (type(loaded), loaded.fingerprint_) == (ForestRegressor, batch.fingerprint_)
