@@ -66,7 +66,7 @@ def test_any_settings_give_one_model_across_restarts_tasks_and_batches(
     X, y = mixed_table(1_200, drift_at=700)
     y = (y == "yes") + X["noise"].fillna(0).to_numpy() if regression else y
     new = ForestRegressor if regression else ForestClassifier
-    whole, first = new(**options).partial_fit(X, y), new(**options).fit(X[:cut], y[:cut])
+    whole, first = new(**options).partial_fit(X, y), new(**options).partial_fit(X[:cut], y[:cut])
     resumed = type(first._model).from_parts(unpack(pack(first._model.to_parts())))
     rows = Samples(X[cut:]).rows(first._model.codebook.schema, y[cut:])
     learn_on_shards(resumed, *resumed.codebook.encode_to_learn(rows), tasks, batch_rows)
