@@ -142,7 +142,9 @@ def test_the_probabilities_behind_the_predictions_are_kept(delay):
     model = ForestClassifier().fit(X[:100], y[:100])
     run = Prequential(model._model, delay, probabilities=True)
     for part in (slice(100, 120), slice(120, None)):
-        for _, predictions, shares in run.step(Samples(X[part]).rows(model._model.codebook.schema, y[part])):
+        for _, predictions, shares in run.step(
+            Samples(X[part]).rows(model._model.codebook.schema, y[part])
+        ):
             assert (shares.argmax(axis=1) == predictions).all()
             np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-5)
 
