@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import Phase, settings
 
-pytest.register_assert_rewrite("contract", "fault_suite")
+pytest.register_assert_rewrite("contract", "fault_suite", "framed")
 # Shrinking an example that learns a stream takes minutes.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, phases=[Phase.generate]

@@ -1,4 +1,4 @@
-"""Where Kafka, Redis and Nimbus are: the environments of config.json, and the local cluster."""
+"""Where the servers are: the environments of config.json, and the local cluster."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .credentials import Login
+from .credentials import Login, registry_urls
 from .errors import StormtreeError
 
 LOCAL = "local"
@@ -18,7 +18,7 @@ NIMBUS_PORT = 6627
 MAX_PORT_OFFSET = 50_000
 # This is the largest Kafka message that is read or written, and that the local broker takes.
 MAX_MESSAGE_BYTES = 8 * 2**20
-_NO_KAFKA_LOGIN, _NO_REDIS_LOGIN = Login("kafka"), Login("redis")
+_NO_KAFKA_LOGIN, _NO_REDIS_LOGIN, _NO_REGISTRY_LOGIN = map(Login, ("kafka", "redis", "registry"))
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,16 @@ class Environment:
     kafka_login: Login = _NO_KAFKA_LOGIN
     redis_login: Login = _NO_REDIS_LOGIN
     ssh: tuple[str, ...] = ()  # the arguments of ssh, if Nimbus is reached that way
+    registry: str = ""  # a Schema Registry's URLs, comma-separated
+    registry_login: Login = _NO_REGISTRY_LOGIN
+
+    def with_registry(self, urls: str) -> Environment:
+        """With a model's own registry, if it has one. No other registry's login goes to it."""
+        if not urls:
+            return self
+        is_same = not self.registry or set(urls.split(",")) <= set(self.registry.split(","))
+        login = self.registry_login if is_same else _NO_REGISTRY_LOGIN
+        return replace(self, registry=urls, registry_login=login)
 
     def unreachable(self, server: str, cause: object) -> StormtreeError:
         address = {"Kafka": self.kafka, "Nimbus": self.nimbus, "Redis": self.redis}[server]
@@ -117,6 +127,10 @@ def _from_options(options: Mapping[str, Any], nimbus: str, place: str) -> Enviro
         raise StormtreeError(f'{place} lacks {", ".join(missing)} under "options".')
     name, kafka, redis = (options[key] for key in keys)
     if name == LOCAL and port_offset():
-        return _local_cluster()  # config.json knows only the usual ports.
-    logins = Login.from_options(options, "kafka"), Login.from_options(options, "redis")
-    return Environment(name, kafka, redis, nimbus, *logins)
+        environment = _local_cluster()  # config.json knows only the usual ports.
+    else:
+        logins = Login.from_options(options, "kafka"), Login.from_options(options, "redis")
+        environment = Environment(name, kafka, redis, nimbus, *logins)
+    urls = registry_urls(str(options.get("stormtree.registry") or ""), "stormtree.registry")
+    login = Login.from_options(options, "registry")
+    return replace(environment, registry=urls, registry_login=login)

@@ -3,10 +3,12 @@
 import shlex
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from stormtree.base.credentials import registry_urls
 from stormtree.base.environment import LOCAL, load_environment
 from stormtree.base.errors import StormtreeError
 from stormtree.learners.registry import learner_with, preset, warm_up
@@ -26,7 +28,7 @@ def create(
         str | None, typer.Option(help="A file with rows like those of the stream.")
     ] = None,
     from_topic: Annotated[
-        str | None, typer.Option(help="A topic of JSON rows, to look at and to learn from.")
+        str | None, typer.Option(help="A topic of rows, to look at and to learn from.")
     ] = None,
     start: Annotated[
         Literal["earliest", "latest"], typer.Option(help="Where to start in topics that exist.")
@@ -47,11 +49,25 @@ def create(
     form: Annotated[
         Literal["json", "csv"], typer.Option("--format", help="What a message's lines are.")
     ] = "json",
+    registry: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="A Schema Registry, for messages in Avro, Protobuf or framed JSON.",
+            show_default="the environment's",
+        ),
+    ] = None,
+    answers: Annotated[
+        Literal["json", "avro"], typer.Option(help="What the answers in Kafka are.")
+    ] = "json",
     read: options.Read = None,
     env: options.Env = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Store a model's schema and settings in Redis, and make its Kafka topics."""
+    from stormtree.data.registered.declarations import Declarations
+    from stormtree.jobs.codecs import encoder_of
+    from stormtree.kafka.registry import Registry
     from stormtree.kafka.sampling import write_sample
     from stormtree.redis import models
     from stormtree.redis.serving_settings import ServingSettings
@@ -60,6 +76,9 @@ def create(
         raise StormtreeError("give either --like FILE or --from-topic TOPIC")
     if from_topic and form == "csv":
         raise StormtreeError("CSV messages do not name their columns; use --like and --topic")
+    if registry and form == "csv":
+        raise StormtreeError("a registry's messages are not CSV; leave out --format csv")
+    registry = registry_urls(registry or "", "--registry")
     topics = models.usual_topics(name) | ({"train": from_topic} if from_topic else {})
     renamed = options.pairs("--topic", topic)
     if unknown := renamed.keys() - topics.keys():
@@ -75,18 +94,25 @@ def create(
     learner = learner or learner_with(given)
     serving, settings = ServingSettings().changed(served), preset(learner).changed(given)
     environment = load_environment(env)
+    reading, declarations = environment.with_registry(registry), Declarations()
+    if registry:  # A wrong URL or login shows now, and not at the first framed message.
+        Registry(reading).latest_id(f"{topics['train']}-value")
     with ExitStack() as stack:
         if like is None:
             like = f"{stack.enter_context(tempfile.TemporaryDirectory())}/sample.jsonl"
             with open(like, "wb") as file:
-                write_sample(environment, str(from_topic), file)
+                declarations = write_sample(reading, str(from_topic), file)
         data = options.open_file(like, read)
         data.name = f"topic {from_topic}" if from_topic else data.name
+        data.reader.declared |= declarations.types()
         schema = options.schema_from(data, learner, target, id_column, ignore, types)
+    schema = declarations.with_verbatim(schema)
     client = models.connect(environment)
     if models.exists(client, name):
         raise models.name_in_use(name)
     model = models.StoredModel(name, schema, settings, topics, form, environment, client, serving)
+    model = replace(model, registry=registry, answers=answers)
+    encoder_of(model)  # This registers the answers' schema, so that consumers can be set up.
     set_up(model, partitions, start == "latest")
     if as_json:
         commands = _next_commands(model, env)

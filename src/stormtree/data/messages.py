@@ -139,7 +139,7 @@ def _read(
     problems: Problems,
 ) -> Iterator[Part]:
     """Yield the lines that are rows, in at least one part, and add the others to `problems`."""
-    spans, letters, parts = lines.spans, np.frombuffer(text, np.uint8), list[Part]()
+    spans, parts = lines.spans, list[Part]()
     rest, framed = np.flatnonzero(~lines.framed), np.flatnonzero(lines.framed)
     if decoder is None:
         problems |= dict.fromkeys(framed.tolist(), _NO_REGISTRY)
@@ -147,7 +147,15 @@ def _read(
         parts, bad = decoder.read(text, spans.take(framed, axis=0), schema)
         problems |= {int(framed[at]): reason for at, reason in bad.items()}
         yield from (part._replace(lines=framed[part.lines]) for part in parts)
-    is_empty = not len(rest) and not parts
+    if len(rest) or not parts:
+        yield from read_text(text, spans, rest, schema, form, problems)
+
+
+def read_text(
+    text: bytes, spans: np.ndarray, rest: np.ndarray, schema: Schema, form: str, problems: Problems
+) -> Iterator[Part]:
+    """Like `_read`, for the spans with the indices `rest`, which are JSON or CSV."""
+    letters, is_empty = np.frombuffer(text, np.uint8), not len(rest)
     for attempt in range(_LAYOUTS_TRIED if form == "json" else 0):
         if len(rest) < _MIN_LINES:
             break

@@ -10,7 +10,7 @@ from kafka.errors import AuthorizationError, KafkaError, PolicyViolationError
 from stormtree.base.environment import Environment
 from stormtree.base.errors import StormtreeError
 
-from . import internals
+from . import internals, logins
 
 
 def open_client(client: type, environment: Environment, **options: Any) -> Any:
@@ -20,7 +20,7 @@ def open_client(client: type, environment: Environment, **options: Any) -> Any:
             client_id="stormtree",
             bootstrap_timeout_ms=5_000,
             reconnect_backoff_max_ms=2_000,
-            **environment.kafka_login.for_kafka(),
+            **logins.arguments(environment.kafka_login),
             **options,
         )
     except KafkaError as error:
@@ -49,7 +49,10 @@ def admin(environment: Environment) -> KafkaAdminClient:
 
 
 def create_topics(environment: Environment, topics: Iterable[str], partitions: int) -> list[str]:
-    """Create the topics that are missing. Returns those that this account may not create."""
+    """Create the missing topics, with the broker's default number of replicas.
+
+    Returns those that this account may not create.
+    """
     with closing(admin(environment)) as client, explained("create topics"):
         absent = sorted(set(topics) - set(client.list_topics()))
         wanted = {topic: {"num_partitions": partitions} for topic in absent}

@@ -10,26 +10,77 @@ import orjson
 from stormtree.base.environment import Environment
 from stormtree.base.errors import StormtreeError
 from stormtree.data import records
+from stormtree.data.registered.declarations import Declarations
+from stormtree.data.registered.decoder import FramedDecoder, header
 
 from . import clients
+from .registry import Registry
 
 _SAMPLE_MESSAGES, _SAMPLE_ROWS, _SAMPLE_SECONDS = 5_000, 20_000, 20
 _REJECTIONS_SECONDS = 3
+_NO_REGISTRY = (
+    "its messages are in a Schema Registry's framing: give --registry URL, or an --env that has "
+    "stormtree.registry"
+)
 
 
-def write_sample(environment: Environment, topic: str, output: BinaryIO) -> None:
-    """Write the newest rows as JSON Lines. Lines that are not JSON objects are left out."""
-    rows = 0
+def write_sample(environment: Environment, topic: str, output: BinaryIO) -> Declarations:
+    """Write the newest rows as JSON Lines, and leave out the messages that are not rows.
+
+    A last line names every column of their registered schemas, since a row may lack some.
+    """
+    sample = _Sample(environment)
     with closing(clients.consumer(environment)) as consumer, clients.explained(f"read {topic}"):
         partitions = clients.required_partitions(consumer, topic)
         each = _SAMPLE_MESSAGES // len(partitions) + 1
         for fetched in _fetch_newest(consumer, partitions, each, _SAMPLE_SECONDS):
-            found = [row for record in fetched for row in _rows_in(record.value or b"")]
-            output.writelines(orjson.dumps(row) + b"\n" for row in found)
-            if (rows := rows + len(found)) >= _SAMPLE_ROWS:
+            found = [row for record in fetched for row in sample.rows_in(record.value or b"")]
+            output.writelines(records.dumps(row) + b"\n" for row in found)
+            if sample.rows >= _SAMPLE_ROWS:
                 break
-    if not rows:
-        raise StormtreeError(f"topic {topic} holds no JSON object to look at; use --like FILE")
+    if not sample.rows and not sample.reason:
+        sample.declare_latest(f"{topic}-value")
+    if blank := sample.declarations.blank_row():
+        output.write(records.dumps(blank) + b"\n")
+    elif not sample.rows:
+        cause = f" ({sample.reason})" if sample.reason else ""
+        raise StormtreeError(f"topic {topic} holds no row to look at{cause}; use --like FILE")
+    return sample.declarations
+
+
+class _Sample:
+    def __init__(self, environment: Environment) -> None:
+        self._registry = Registry(environment) if environment.registry else None
+        self._decoder = FramedDecoder(self._registry.schema) if self._registry else None
+        self._openings: set[bytes] = set()
+        self.declarations, self.rows = Declarations(), 0
+        self.reason = ""  # why the last framed message was left out
+
+    def rows_in(self, message: bytes) -> list[records.Record]:
+        found = self._framed(message) if message[:1] == b"\0" else _rows_in(message)
+        self.rows += len(found)
+        return found
+
+    def declare_latest(self, subject: str) -> None:
+        if self._registry and self._decoder and (number := self._registry.latest_id(subject)):
+            try:
+                self.declarations.add(*self._decoder.columns(header(number)))
+            except records.BadRecord as error:
+                self.reason = str(error)
+
+    def _framed(self, message: bytes) -> list[records.Record]:
+        if self._decoder is None:
+            self.reason = _NO_REGISTRY
+            return []
+        try:
+            row = records.from_json(self._decoder.as_json(message))
+            if (opening := self._decoder.opening(message)) not in self._openings:
+                self.declarations.add(*self._decoder.columns(opening))
+                self._openings.add(opening)
+        except records.BadRecord as error:
+            self.reason = str(error)
+            return []
+        return [row]
 
 
 def recent_rejections(environment: Environment, topic: str, most: int = 20) -> list[dict[str, Any]]:

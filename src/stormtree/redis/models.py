@@ -42,6 +42,8 @@ class StoredModel:
     client: Any
     serving: ServingSettings = field(default_factory=ServingSettings)
     format: int = FORMAT  # the stored format in which the model was created
+    registry: str = ""  # the URLs of its Schema Registry, if that is not the environment's
+    answers: str = "json"  # the form of its answers in Kafka: json or avro
 
     def key(self, part: str) -> str:
         return _key(self.name, part)
@@ -81,6 +83,8 @@ class StoredModel:
             "topics": self.topics,
             "form": self.form,
             "serving": self.serving.to_json(),
+            "registry": self.registry,
+            "answers": self.answers,
         }
         return orjson.dumps(definition)
 
@@ -142,6 +146,8 @@ def open_model(name: str, environment: Environment | str | None) -> StoredModel:
         client,
         ServingSettings().changed(definition["serving"]),
         definition["format"],
+        definition.get("registry", ""),
+        definition.get("answers", "json"),
     )
 
 

@@ -4,14 +4,14 @@ import redis
 from kafka.errors import KafkaError
 
 from stormtree.base.environment import Environment
-from stormtree.base.errors import StormtreeError
+from stormtree.base.errors import StormtreeError, Unavailable
 
 
 def is_outage(error: BaseException | None) -> bool:
     """Whether a server or a disk is behind an error."""
-    while isinstance(error, StormtreeError):
+    while isinstance(error, StormtreeError) and not isinstance(error, Unavailable):
         error = error.__cause__
-    return isinstance(error, redis.RedisError | KafkaError | OSError)
+    return isinstance(error, redis.RedisError | KafkaError | OSError | Unavailable)
 
 
 def explained(error: Exception, environment: Environment) -> str:
