@@ -5,13 +5,17 @@ import ipaddress
 import json
 import socket
 import subprocess
+import time
+from base64 import urlsafe_b64encode
 from contextlib import ExitStack, closing, contextmanager, suppress
+from urllib.parse import parse_qsl
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from kafka import TopicPartition
 
+from schema_registry import JsonServer
 from stormtree.base import folders
 from stormtree.base.environment import environment_of
 from stormtree.cluster import java
@@ -20,7 +24,27 @@ from stormtree.kafka import clients
 from stormtree.kafka.sender import Sender
 from support import stormtree, wait_until
 
-PASSWORDS = {"admin": "admin-sesame", "guest": "guest-sesame", "redis": "redis-sesame"}
+PASSWORDS = {name: f"{name}-sesame" for name in ("admin", "guest", "redis", "registry")}
+PAYMENT = {
+    "type": "record",
+    "name": "Payment",
+    "fields": [
+        {"name": "id", "type": "string"},
+        {"name": "at", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+        {
+            "name": "card",
+            "type": {
+                "type": "record",
+                "name": "Card",
+                "fields": [
+                    {"name": "country", "type": "string"},
+                    {"name": "amount", "type": "int"},
+                ],
+            },
+        },
+        {"name": "fraud", "type": ["null", "boolean"]},
+    ],
+}
 
 
 def payment(number):
@@ -31,6 +55,10 @@ def payment(number):
         "card": {"country": ["NO", "PT", "JP"][number % 3], "amount": number % 97},
         "fraud": number % 97 == 96,
     }
+
+
+def avro_payment(number):
+    return (row := payment(number)) | {"at": datetime.datetime.fromisoformat(row["at"])}
 
 
 def free_ports(count):
@@ -54,6 +82,21 @@ def write_certificate(path, host):
         + certificate.public_bytes(pem)
     )
     return str(path)
+
+
+class TokenServer(JsonServer):
+    """OAuth's client credentials grant. Its tokens are unsigned JWTs for the user admin."""
+
+    seconds = 600
+
+    def answer(self, method, path, query, body):
+        form, now = dict(parse_qsl(body.decode())), time.time()
+        if (method, form.get("grant_type")) != ("POST", "client_credentials"):
+            return 400, {"error": "unsupported_grant_type"}
+        claims = {"sub": "admin", "scope": form.get("scope", "none"), "exp": now + self.seconds}
+        parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
+        token = b".".join([*(urlsafe_b64encode(part).rstrip(b"=") for part in parts), b""])
+        return 200, {"access_token": token.decode(), "expires_in": self.seconds}
 
 
 class Secured:
@@ -131,7 +174,13 @@ class Secured:
             "advertised.listeners": broker,
             "listener.security.protocol.map": "SECURE:SASL_SSL,CONTROLLER:PLAINTEXT",
             "inter.broker.listener.name": "SECURE",
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+            # It takes unsigned tokens, checks their scope and expiry, and ends a session with them.
+            "listener.name.secure.oauthbearer.sasl.jaas.config": (
+                f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+                'unsecuredLoginStringClaim_sub="admin" unsecuredValidatorRequiredScope="kafka";'
+            ),
+            "listener.name.secure.oauthbearer.connections.max.reauth.ms": 3_600_000,
             "sasl.mechanism.inter.broker.protocol": "PLAIN",
             "listener.name.secure.plain.sasl.jaas.config": (
                 f'{modules}.plain.PlainLoginModule required username="admin" password="{admin}" '

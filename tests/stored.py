@@ -47,7 +47,7 @@ class Epoch:
         self.sent = joined_messages(model, record)
 
     def take(self, role, records, keys=()):
-        messages = [record and json.dumps(record).encode() for record in records]
+        messages = [json.dumps(r).encode() if type(r) is dict else r for r in records]
         origin = Origin.of_range(self.model.topics[role], 0, len(messages))
         written, details = self.answering.take(origin, Messages.of(messages, keys))
         self.evaluation.take(unpack(pack(details)))

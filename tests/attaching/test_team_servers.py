@@ -3,11 +3,19 @@
 import json
 import os
 import sysconfig
+import time
 import zipfile
+from contextlib import closing
 
 import pytest
 
-from secured import Secured, payment
+from schema_registry import SchemaRegistry
+from secured import PASSWORDS, PAYMENT, Secured, TokenServer, avro_payment, payment
+from stormtree.base.environment import environment_of
+from stormtree.base.errors import StormtreeError
+from stormtree.jobs.status import gather_status
+from stormtree.kafka import clients
+from stormtree.kafka.reading import TopicReader
 from stormtree.redis.models import TRAINING, connect, open_model
 from stormtree.storm import nimbus
 from support import wait_until
@@ -58,6 +66,27 @@ def test_a_bad_login_is_explained(secured, payments, changes, cause):
     assert cause in refusal.stderr
 
 
+def test_oauth_logs_in_and_renews_its_token_while_reading(secured, payments):
+    with TokenServer(f"client:{PASSWORDS['admin']}", secured.certificate) as tokens:
+
+        def environment(**changes):
+            oauth = {"user": "client", "token_url": f"{tokens.url}/token", "scope": "kafka"}
+            changes = {f"kafka.{name}": value for name, value in (oauth | changes).items()}
+            return environment_of(secured.settings(**changes), "the test")
+
+        tokens.seconds, read = 3, []
+        with closing(TopicReader(environment(extensions="a=b"), [payments], 1, print)) as reader:
+            reader.seek({})
+            end = time.monotonic() + 2 * tokens.seconds
+            wait_until(lambda: read.extend(reader.poll(500)) or time.monotonic() > end, interval=0)
+            assert (sum(batch.messages.size for batch in read), reader.problem) == (1_000, "")
+        assert 2 <= len(tokens.requests) <= 6
+        with pytest.raises(StormtreeError, match="HTTP 401, invalid_client"):
+            clients.admin(environment(user="stranger"))
+        with pytest.raises(StormtreeError, match="Kafka at"):
+            clients.admin(environment(scope="other"))
+
+
 def test_an_account_that_may_not_create_topics_is_told_what_to_ask_for(secured, payments):
     (secured.folder / "rows.csv").write_text("x,y\n1,a\n")
     guest = {"kafka.user": "guest", "kafka.password": "file:guest", "kafka.mechanism": "PLAIN"}
@@ -76,15 +105,25 @@ def test_a_redis_that_may_evict_is_refused(secured, payments):
     assert "maxmemory-policy allkeys-lru" in refusal.stderr
 
 
-def test_a_topology_learns_the_topic_from_its_latest_offset_and_leaks_no_secret(
-    cluster, secured, payments
+@pytest.fixture
+def registry(secured):
+    with SchemaRegistry(f"reader:{PASSWORDS['registry']}", secured.certificate) as server:
+        yield server
+
+
+def test_a_topology_learns_json_and_avro_from_the_latest_offset_and_leaks_no_secret(
+    cluster, secured, payments, registry
 ):
     secured.stormtree("create", "fraud", "--from-topic", payments, "--start", "latest")
     secured.stormtree("create", "second", "--from-topic", payments)
-    secured.send(payments, map(payment, range(1_000, 1_500)))
+    serialize = registry.avro_serializer(PAYMENT, payments)
+    secured.send(payments, map(payment, range(1_000, 1_200)))
+    secured.send(payments, map(serialize, map(avro_payment, range(1_200, 1_500))))
+    registry.stop()
+    login = {"registry.user": "reader", "registry.password": f"file:{secured.folder / 'registry'}"}
     environment, config = secured.environment, cluster.project / "team.json"
     project = json.loads((cluster.project / "config.json").read_text())
-    team = secured.settings()
+    team = secured.settings(registry=registry.url, **login, **{"registry.ca": secured.certificate})
     team["options"]["topology.environment"] = {
         "PATH": f"{sysconfig.get_path('scripts')}:{os.defpath}"
     }
@@ -92,7 +131,11 @@ def test_a_topology_learns_the_topic_from_its_latest_offset_and_leaks_no_secret(
     one, attach = {"STORMTREE_TASKS": "1"}, ("--config", config, "-e", "team")
     with cluster.submitted("pht", "fraud", *attach, env=one, wait=True):
         model = open_model("fraud", environment)
+        outage = f"The Schema Registry at {registry.url} does not answer"
+        wait_until(lambda: outage in str(gather_status(model, list)["problems"]), interval=1)
+        registry.start()
         wait_until(lambda: model.record(TRAINING).get("rows_learned") == 500)
+        assert not model.record(TRAINING).get("rows_rejected")
         wait_until(lambda: secured.group_offset("stormtree.fraud.training", payments) == 1_500)
         with nimbus.connect(environment) as storm:
             (summary,) = [t for t in storm.getClusterInfo().topologies if t.name == "pht-fraud"]

@@ -105,8 +105,8 @@ def create(
         data = options.open_file(like, read)
         data.name = f"topic {from_topic}" if from_topic else data.name
         data.reader.declared |= declarations.types()
+        data.reader.verbatim |= declarations.verbatim
         schema = options.schema_from(data, learner, target, id_column, ignore, types)
-    schema = declarations.with_verbatim(schema)
     client = models.connect(environment)
     if models.exists(client, name):
         raise models.name_in_use(name)

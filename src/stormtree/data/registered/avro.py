@@ -41,12 +41,15 @@ _DAY = 86_400_000
 class Avro(Format):
     def __init__(self, source: Source) -> None:
         self._avro = AvroSchema(source)
-        self._checker = Program(self._avro)
+        checker, self._span = Program(self._avro), np.zeros((1, 2), np.int32)
+        self._checking = checker.code, checker.keys, *_room(0, 1)
         self._program = lru_cache(4)(lambda schema: Program(self._avro, schema))
 
     def read(self, text: bytes, spans: np.ndarray, schema: Schema) -> tuple[list[Part], Problems]:
         program, letters = self._program(schema), np.frombuffer(text, np.uint8)
-        words, present, outcomes, unknown = _scan(letters, spans, program)
+        stack, words, present, results = _room(len(program.slots), len(spans))
+        kernel.scan(letters, spans, program.code, program.keys, stack, words, present, results)
+        outcomes, unknown = results.T
         for node, counts in zip(program.slots.values(), words, strict=True):
             if node.get("meaning") in TIMES:
                 is_date = _to_milliseconds(counts, TIMES[node["meaning"]][0])
@@ -67,8 +70,9 @@ class Avro(Format):
         return parts, problems
 
     def as_json(self, body: bytes, numeric: Collection[str]) -> bytes:
-        spans = np.array([[0, len(body)]], np.int32)
-        if outcome := _scan(np.frombuffer(body, np.uint8), spans, self._checker)[2][0]:
+        self._span[0, 1] = len(body)
+        kernel.scan(np.frombuffer(body, np.uint8), self._span, *self._checking)
+        if outcome := self._checking[-1].item(0):
             raise BadRecord(_damage(outcome))
         return records.dumps(plain(self._decode(body), numeric))
 
@@ -89,12 +93,10 @@ def _damage(outcome: int) -> str:
     return f"damaged Avro: {_DAMAGE[outcome]}"
 
 
-def _scan(letters: np.ndarray, spans: np.ndarray, program: Program) -> tuple[np.ndarray, ...]:
-    words = np.zeros((len(program.slots), len(spans)), np.int64)
-    present, outcomes = np.zeros(words.shape, bool), np.empty((len(spans), 2), np.int32)
-    stack = np.empty(kernel.MAX_DEPTH, np.int64)
-    kernel.scan(letters, spans, program.code, program.keys, stack, words, present, outcomes)
-    return words, present, *outcomes.T
+def _room(slots: int, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The arrays that the kernel writes to."""
+    words, present = np.zeros((slots, rows), np.int64), np.zeros((slots, rows), bool)
+    return np.empty(kernel.MAX_DEPTH, np.int64), words, present, np.empty((rows, 2), np.int32)
 
 
 def _to_milliseconds(counts: np.ndarray, unit: str) -> np.ndarray:

@@ -49,7 +49,9 @@ def plain(value: Any, numeric: Collection[str], name: str = "") -> Any:
     kind = type(value)
     if kind is dict:
         return {
-            key: item if type(item) in _PLAIN else plain(item, numeric, dotted(name, key))
+            key: item
+            if type(item) in _PLAIN or (type(item) is float and math.isfinite(item))
+            else plain(item, numeric, dotted(name, key))
             for key, item in value.items()
         }
     if kind is float:
