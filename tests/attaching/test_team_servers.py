@@ -118,7 +118,7 @@ def test_a_topology_learns_json_and_avro_from_the_latest_offset_and_leaks_no_sec
     secured.stormtree("create", "second", "--from-topic", payments)
     serialize = registry.avro_serializer(PAYMENT, payments)
     secured.send(payments, map(payment, range(1_000, 1_200)))
-    secured.send(payments, map(serialize, map(avro_payment, range(1_200, 1_500))))
+    avro = [serialize(avro_payment(number)) for number in range(1_200, 1_500)]
     registry.stop()
     login = {"registry.user": "reader", "registry.password": f"file:{secured.folder / 'registry'}"}
     environment, config = secured.environment, cluster.project / "team.json"
@@ -131,6 +131,7 @@ def test_a_topology_learns_json_and_avro_from_the_latest_offset_and_leaks_no_sec
     one, attach = {"STORMTREE_TASKS": "1"}, ("--config", config, "-e", "team")
     with cluster.submitted("pht", "fraud", *attach, env=one, wait=True):
         model = open_model("fraud", environment)
+        secured.send(payments, avro)
         outage = f"The Schema Registry at {registry.url} does not answer"
         wait_until(lambda: outage in str(gather_status(model, list)["problems"]), interval=1)
         registry.start()

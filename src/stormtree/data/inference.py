@@ -64,7 +64,8 @@ def _last_column(file: DataFile, profile: Profile, names: list[str]) -> str:
     known = set(names)
     last = next((name for name in reversed(file.reader.names) if name in known), names[-1])
     most = max(map(len, profile.samples.values()), default=0)
-    if file.is_json and len(profile.samples.get(last, [])) < most / 10:
+    is_rare = len(profile.samples.get(last, [])) < most / 10
+    if file.is_json and is_rare and last not in file.reader.declared:
         raise StormtreeError(
             f"{file.name}: the first object ends with {last!r}, which few others have. "
             "Give --target COLUMN"
