@@ -29,14 +29,14 @@ def table_for(estimator, rows):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_scikit_learns_checks_pass_except_that_a_stream_has_an_order(estimator, monkeypatch):
+def test_scikit_learns_checks_pass_except_that_a_weight_is_no_repetition(estimator, monkeypatch):
     """This is the claim in docs/usage.md. No check is excused or skipped."""
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     results = check_estimator(estimator(), on_fail=None)
     not_passed = {r["check_name"]: r["status"] for r in results if r["status"] != "passed"}
     forms = "dense", "sparse"
     equivalence = {f"check_sample_weight_equivalence_on_{form}_data": "failed" for form in forms}
-    assert not_passed == ({} if estimator is SprintClassifier else equivalence)
+    assert not_passed == equivalence
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stormtree import ForestClassifier, ForestRegressor, PHTClassifier
+from stormtree import ForestClassifier, ForestRegressor, PHTClassifier, SprintClassifier
 
-LEARNERS = [PHTClassifier, ForestClassifier]
+LEARNERS = [PHTClassifier, ForestClassifier, SprintClassifier]
 ROWS, HELD_OUT = 12_000, 1_000
 
 

@@ -34,7 +34,7 @@ class SprintClassifier(Classifier):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A whole weight counts as that many rows. Other weights are scaled to a mean of 1."""
+        """Only the weights' ratios matter, so a weight is not the same as repeating a row."""
         settings, samples = self._settings(), Samples(X)
         schema = samples.schema(y, None)
         rows, weights = self._weighted(samples.rows(schema, y, view=True), sample_weight)

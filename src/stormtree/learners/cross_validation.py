@@ -11,6 +11,7 @@ from stormtree.data.schema import Schema
 from stormtree.trees.scores import Errors, Scores, scores_for
 
 from .contract import Model
+from .label_counts import STRAY, LabelCounts
 
 
 def cross_validate(
@@ -18,10 +19,17 @@ def cross_validate(
 ) -> tuple[Scores | Errors, list, Model]:
     """The scores of all rows, the classes that their codes stand for, and the last fold's model.
 
-    Folds are drawn with a fixed seed, and each gets its share of every class.
+    Folds are drawn with a fixed seed, and each gets its share of every class. A row with a stray
+    label is never learned, and its answer counts as wrong.
     """
     codebook = Codebook(schema)
-    labels = np.concatenate([codebook.encode_to_learn(rows)[1] for rows in batches])
+    if schema.regression:
+        labels = np.concatenate([rows.labels for rows in batches])
+    else:
+        counts = LabelCounts(codebook)
+        numbers = np.concatenate([counts.add(rows) for rows in batches])
+        labels = counts.finish()[numbers]
+    learnable = schema.regression | (labels != STRAY)
     if folds > len(labels):
         raise StormtreeError(f"{folds:,} folds need as many rows, and there are {len(labels):,}")
     shuffled = np.random.default_rng(0).permutation(len(labels))
@@ -29,7 +37,7 @@ def cross_validate(
     fold_of[shuffled[labels[shuffled].argsort(kind="stable")]] = np.arange(len(labels)) % folds
     scores = scores_for(schema)
     for fold in range(folds):
-        model = fit(fold, _selected(batches, fold_of != fold))
+        model = fit(fold, _selected(batches, learnable & (fold_of != fold)))
         predictor = model.predictor()
         codes = [codebook.encode_label(label) for label in predictor.codebook.classes]
         for rows in _selected(batches, fold_of == fold):

@@ -47,6 +47,7 @@ class Interaction(NamedTuple):
     """Columns that tell the target together, and a split on the first that lets the others show."""
 
     features: np.ndarray
+    nats: float  # the evidence that the split reveals
     threshold: float
     left_codes: np.ndarray  # the categories that go left
     missing_left: bool
@@ -106,10 +107,18 @@ def find_interaction(
         bins, bits = _bin_columns(*table, members, sample, order)
         nats = _best_set(test, bins, bits, size)[0] - math.log(sets)
         if nats > (needed := math.log(2 * len(_TESTS) / delta)):
-            gain, found = _best_split(table, members, sample, bins, bits)
-            if gain / 2 > max(needed, _LEAST_NATS_A_ROW * size):
+            found = _best_split(table, members, sample, bins, bits)
+            if found.nats > max(needed, _LEAST_NATS_A_ROW * size):
                 return found
     return None
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache, with a checkerboard."""
+    rows = np.arange(256)
+    values = np.array([rows % 4, rows // 4 % 4], float)
+    halves = halve_numbers(values.sum(axis=0) % 2)
+    find_interaction(Table(values, np.zeros(2, bool)), rows, halves, rows[:2], 1e6, KNOWN_DELTA, 0)
 
 
 def _affordable(budget: float, steps_per_row: float, rows: int) -> int:
@@ -241,15 +250,15 @@ def _best_grid(bins: np.ndarray, rows: int, best: np.ndarray) -> float:
 
 def _best_split(
     table: Table, members: np.ndarray, sample: np.ndarray, bins: np.ndarray, bits: np.ndarray
-) -> tuple[float, Interaction]:
-    """The split on a member that makes the other members say the most, and its gain."""
+) -> Interaction:
+    """The split on a member that makes the other members say the most."""
     flags = np.unpackbits(bits.view(np.uint8), axis=1, count=len(sample), bitorder="little")
     found = []
     for place, feature in enumerate(members):
         others = bins[1 - place] if len(members) == 2 else (flags.sum(axis=0) - flags[place]) % 2
         gain, *split = _best_cut(table.values[feature, sample], table.categorical[feature], others)
-        found.append((gain, Interaction(np.roll(members, -place), *split)))
-    return max(found, key=lambda pair: pair[0])
+        found.append(Interaction(np.roll(members, -place), gain / 2, *split))
+    return max(found, key=lambda interaction: interaction.nats)
 
 
 def _best_cut(column: np.ndarray, categorical: bool, others: np.ndarray) -> tuple[Any, ...]:

@@ -114,15 +114,6 @@ def test_pruning_leaves_the_shortest_description():
     assert 20 < len(found) < len(tests) // 8
 
 
-def test_whole_weights_are_repeated_rows():
-    X, y = mixed_table(2_000)
-    weights = np.random.default_rng(0).integers(0, 4, len(y))
-    weights[0] = 1
-    rows = np.repeat(np.arange(len(y)), weights)
-    weighted = SprintClassifier().fit(X, y, sample_weight=weights)
-    assert weighted.rules() == SprintClassifier().fit(X.iloc[rows], y[rows]).rules()
-
-
 def test_a_tree_thousands_of_levels_deep_does_no_harm(tmp_path):
     x = np.arange(60_000.0)
     model = SprintClassifier().fit(x[:, None], x // 30 % 2)

@@ -89,7 +89,7 @@ def test_every_node_has_the_best_split_there_is(seed, classes, gaps, least, most
             assert depth == most_depth or len(set(y[own])) == 1 or not indices
             assert (leaves[own] == node).all()
             counts = np.bincount(y[own], weights[own], classes)[order]
-            assert (model._model.tree.counts[node] == counts).all()
+            assert model._model.tree.counts[node] == pytest.approx(counts / weights.mean())
         else:
             assert depth < most_depth
             assert least <= left.sum() <= len(own) - least

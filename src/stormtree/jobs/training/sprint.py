@@ -81,7 +81,6 @@ class SprintBuild(TrainingJob):
             values, labels = self._checked(self._encoder.encode, labelled)
             yield from self._ask("append", [(values[share], labels) for share in assignment])
             self._report("reading", batch["share"])
-        self._checked(self._encoder.check)
         return {**counts, "offsets": self.record.get("offsets", {}) | offsets}
 
     def _grow(self, tasks: int) -> Steps[Learner]:
@@ -89,8 +88,9 @@ class SprintBuild(TrainingJob):
             return self._ask(call.method, [call.arguments] * tasks)
 
         encoder, settings = self._encoder, self.model.settings
-        growing = grow(encoder.codebook, encoder.totals, encoder.rows, settings, self._report)
-        return Learner(encoder.codebook, (yield from relay(growing, ask)), encoder.rows, settings)
+        class_codes, rows = self._checked(encoder.finish)
+        tree = yield from relay(grow(encoder, class_codes, rows, settings, self._report), ask)
+        return Learner(encoder.codebook, tree, rows, settings, encoder.rows - rows)
 
     def _ask(self, method: str, arguments: list[tuple[Any, ...]]) -> Steps[list[Any]]:
         replies = yield Request(method, arguments)

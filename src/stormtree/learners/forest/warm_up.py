@@ -3,6 +3,7 @@
 import numpy as np
 
 from stormtree.data.schema import NUMERIC, Schema
+from stormtree.trees import interactions
 
 from .learner import Learner
 from .settings import Settings
@@ -13,3 +14,4 @@ def warm_up() -> None:
     values = np.arange(40.0)[None] % 10
     learner.run(values, values[0])
     learner.answer(values)
+    interactions.warm_up()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stormtree.data.schema import NUMERIC, Schema
+from stormtree.trees import interactions
 
 from .learner import Learner
 from .settings import Settings
@@ -14,3 +15,4 @@ def warm_up() -> None:
     values = np.arange(1_000.0)[None] % 10
     learner.run(values, (values[0] > 4).astype(np.int32))
     learner.answer(values)
+    interactions.warm_up()

@@ -1,5 +1,7 @@
 """From one level's splits to the next level."""
 
+from typing import Any
+
 import numpy as np
 
 from stormtree.base.jit import inline, kernel
@@ -12,7 +14,20 @@ from .pruning import leaf_bits, least_split_bits
 
 
 @inline
-def _describe(node: np.ndarray, totals: np.ndarray, start: int, stop: int) -> bool:
+def _noise(totals: np.ndarray, scales: np.ndarray) -> float:
+    """What a split gains on average by chance. Twice this much is one nat of evidence."""
+    whole, gini, most, spread, heaviness = weight_of(totals), 1.0, 0.0, 0.0, 0.0
+    for label in range(len(scales)):
+        share = totals[label] / whole
+        gini, most = gini - share * share, max(most, share)
+        spread += share * (1 - share) ** 2
+        heaviness += share * (1 - share) ** 2 / scales[label]
+    # A split can follow only the one direction in which the classes vary most.
+    return whole / 2 * min(gini, most) * heaviness / spread if spread else 0.0
+
+
+@inline
+def _describe(node: Any, totals: np.ndarray, scales: np.ndarray, start: int, stop: int) -> bool:
     """Fill in a node's record. Returns whether it has more than one class."""
     classes, label, second = 0, argmax(totals, len(totals)), 0
     for other, count in enumerate(totals):
@@ -20,13 +35,14 @@ def _describe(node: np.ndarray, totals: np.ndarray, start: int, stop: int) -> bo
         second = other if count > 0 and other != label else second
     node["weight"], node["start"], node["stop"] = weight_of(totals), start, stop
     node["label"], node["second"] = label, second if classes == 2 else NONE
+    node["noise"] = _noise(totals, scales)
     return classes > 1
 
 
 @kernel
-def first_level(totals: np.ndarray, rows: int) -> Level:
+def first_level(totals: np.ndarray, scales: np.ndarray, rows: int) -> Level:
     nodes, parents = np.empty(1, OPEN_NODE), np.zeros(1, PARENT)
-    is_open = int(_describe(nodes[0], totals[0], 0, rows))
+    is_open = int(_describe(nodes[0], totals[0], scales, 0, rows))
     parents[0]["middle"], parents[0]["stop"], parents[0]["last"] = rows, rows, 1
     return Level(parents, nodes[:is_open], totals, np.zeros(0, np.uint8))
 
@@ -39,18 +55,19 @@ def branch(
     marks: Marks,
     first_id: int,
     least_rows: int,
-    prune_features: int,
+    features: int,
+    scales: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, Level, np.ndarray, int]:
     """The splits, their children's class counts, the next level, its nodes' ids and its rows.
 
     A child stays a leaf if it has fewer than `least_rows`, or if pruning is sure to remove any
-    split of it. `prune_features` is the number of features, or 0 for no pruning.
+    split of it. `scales` has each class's rows per unit of weight, or is empty for no pruning.
     """
     most, classes = len(candidates), level.totals.shape[1]
     splits, counts = np.empty(most, SPLIT), np.empty((2 * most, classes))
     parents, nodes = np.empty(most, PARENT), np.empty(2 * most, OPEN_NODE)
     totals, next_ids = np.zeros_like(counts), np.empty(2 * most, np.int32)
-    cheapest_subtree = least_split_bits(max(prune_features, 1), classes)
+    cheapest_subtree = least_split_bits(features, classes)
     made = used = opened = rows = 0
     for index, node in enumerate(level.nodes):
         if candidates[index]["feature"] == NONE:
@@ -67,9 +84,9 @@ def branch(
         for child in (2 * made, 2 * made + 1):
             start, stop = (middle, node["stop"]) if child % 2 else (node["start"], middle)
             own = counts[child]
-            if stop - start < least_rows or not _describe(nodes[opened], own, start, stop):
+            if stop - start < least_rows or not _describe(nodes[opened], own, scales, start, stop):
                 continue
-            if prune_features and leaf_bits(own) <= cheapest_subtree:
+            if len(scales) and leaf_bits(own, scales) <= cheapest_subtree:
                 continue
             add(totals[opened], own, 1)
             next_ids[opened], opened = first_id + child, opened + 1

@@ -12,6 +12,8 @@ from .entries import add_counts, rank_of, run_end
 from .thresholds import NO_GAIN
 
 _MOST_FOR_ALL_SUBSETS = 10
+# Each further value costs a bit to describe, which is this many times a node's `noise`.
+_VALUE_COST = 1.386
 
 
 class CountMatrix(NamedTuple):
@@ -32,7 +34,7 @@ def new_matrix(values: int, classes: int) -> CountMatrix:
 
 
 @inline
-def _fill(entries: np.ndarray, weights: Any, totals: np.ndarray, matrix: CountMatrix) -> int:
+def fill_matrix(entries: np.ndarray, weights: Any, totals: np.ndarray, matrix: CountMatrix) -> int:
     """Returns how many values there are."""
     counts, ends = matrix.counts, matrix.ends
     values = ends[0] = longest = 0
@@ -79,7 +81,7 @@ def best_subset(
     matrix: CountMatrix,
 ) -> tuple[float, int]:
     """Fill in the matrix. Returns the gain, as in `thresholds`, and how many values there are."""
-    values = _fill(entries, weights, totals, matrix)
+    values = fill_matrix(entries, weights, totals, matrix)
     counts, order = matrix.counts[:values], matrix.order[:values]
     context, best = (totals, node["weight"], len(entries), least), (-NO_GAIN,)
     order_is_exact = node["second"] != NONE and least == 1
@@ -94,4 +96,5 @@ def best_subset(
         matrix.chosen[value] = place < cut
     if not order_is_exact:
         best = search_greedily(counts, matrix, _negated_gain, context, best)
-    return -best[0], values
+    # Many values can part any rows by chance, and would crowd out the useful columns.
+    return -best[0] - _VALUE_COST * node["noise"] * max(values - _MOST_FOR_ALL_SUBSETS, 0), values

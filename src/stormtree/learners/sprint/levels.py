@@ -12,6 +12,7 @@ from stormtree.trees.tree import NONE
 OPEN_NODE = np.dtype(
     [
         ("weight", np.float64),
+        ("noise", np.float64),  # the gain of a split by chance; 0 if the tree is to be a full one
         ("start", np.int32),
         ("stop", np.int32),
         ("label", np.int32),  # its commonest class
@@ -37,6 +38,9 @@ CANDIDATE = np.dtype(
         ("gain", np.float64),
         ("feature", np.int32),  # NONE if there is no split
         ("cut", np.int32),  # how many entries lie below a threshold; negative if missing ones join
+        # 1 if the search for interactions chose the split. `cut` is then the last row to go left.
+        ("given", np.int32),
+        ("missing_left", np.int32),
     ]
 )
 
@@ -72,7 +76,7 @@ class Marks(NamedTuple):
 
 
 def no_candidates(nodes: int) -> np.ndarray:
-    candidates = np.empty(nodes, CANDIDATE)
+    candidates = np.zeros(nodes, CANDIDATE)
     candidates["feature"] = NONE
     return candidates
 

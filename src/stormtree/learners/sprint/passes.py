@@ -10,8 +10,8 @@ import numpy as np
 from stormtree.base.jit import inline, lean_kernel
 from stormtree.trees.tree import NONE
 
-from .categories import CountMatrix, best_subset
-from .entries import MISSING, is_constant, label_of, present, rank_of, row_of, weight_of
+from .categories import CountMatrix, best_subset, fill_matrix
+from .entries import MISSING, is_constant, label_of, present, rank_of, row_of, run_end, weight_of
 from .levels import Level, Marks, beats
 from .thresholds import best_cut
 
@@ -23,7 +23,9 @@ class Task(NamedTuple):
 
     lists: np.ndarray
     features: np.ndarray  # of the lists, ascending
-    codes: np.ndarray  # each feature's number of categories; 0 if it is numeric
+    codes: (
+        np.ndarray
+    )  # each feature's number of categories; 0 if it is numeric. This is its pool's code.
     weights: Any  # by row, or None
     least: int  # the fewest rows on a side
     matrix: CountMatrix
@@ -117,12 +119,35 @@ def _mark_cut(entries: np.ndarray, weights: Any, cut: int, index: int, marks: Ma
 
 
 @inline
-def _mark_subset(
-    task: Task, entries: np.ndarray, values: int, index: int, marks: Marks, start: int
+def _given_cut(entries: np.ndarray, candidate: Any) -> int:
+    at = 0
+    while row_of(entries[at]) != candidate["cut"]:
+        at += 1
+    return run_end(entries, at) * (-1 if candidate["missing_left"] else 1)
+
+
+@inline
+def _choose_given(
+    matrix: CountMatrix, entries: np.ndarray, values: int, candidate: Any, subset: np.ndarray
 ) -> None:
-    """The lighter side goes left, so that unknown categories follow the heavier."""
+    for value in range(values):
+        code = rank_of(entries[matrix.ends[value]])
+        if code == MISSING:
+            matrix.chosen[value] = candidate["missing_left"]
+        else:
+            matrix.chosen[value] = code >> 3 < len(subset) and subset[code >> 3] >> (code & 7) & 1
+
+
+@inline
+def _mark_subset(
+    task: Task, entries: np.ndarray, values: int, pool: int, index: int, marks: Marks, start: int
+) -> None:
+    """Unknown categories go right, so that is the side of the pool, or else the heavier side."""
     matrix, split, balance = task.matrix, marks.splits[index], 0.0
     for value in range(values):
+        if rank_of(entries[matrix.ends[value]]) == pool:
+            balance = 1.0 if matrix.chosen[value] else -1.0
+            break
         for count in matrix.counts[value, :-1]:
             balance += count if matrix.chosen[value] else -count
     for value in range(values):
@@ -138,12 +163,15 @@ def _mark_subset(
 
 
 @lean_kernel
-def mark(task: Task, level: Level, best: np.ndarray, marks: Marks) -> None:
-    """Fill in the `marks` of the nodes that these lists have won."""
+def mark(task: Task, level: Level, best: np.ndarray, given: np.ndarray, marks: Marks) -> None:
+    """Fill in the `marks` of the nodes that these lists have won.
+
+    `given` is laid out as `marks.subsets`, and has the subsets of the candidates that are given.
+    """
     lists, features, codes, weights, least, matrix = task[:6]
     done = stripe = subset = 0
     for index, node in enumerate(level.nodes):
-        feature, cut = best[index]["feature"], best[index]["cut"]
+        feature = best[index]["feature"]
         if feature == NONE:
             continue
         subset, start = subset + (codes[feature] + 7) // 8, subset
@@ -154,9 +182,15 @@ def mark(task: Task, level: Level, best: np.ndarray, marks: Marks) -> None:
         mine, done, stripe = _is_mine(task, done + len(entries), stripe)
         if not mine:
             continue
-        if codes[feature]:
-            _, values = best_subset(entries, weights, node, level.totals[index], least, matrix)
-            _mark_subset(task, entries, values, index, marks, start)
-        else:
+        candidate, totals = best[index], level.totals[index]
+        if not codes[feature]:
+            cut = _given_cut(entries, candidate) if candidate["given"] else candidate["cut"]
             _mark_cut(entries, weights, cut, index, marks)
+        else:
+            if candidate["given"]:
+                values = fill_matrix(entries, weights, totals, matrix)
+                _choose_given(matrix, entries, values, candidate, given[start:subset])
+            else:
+                values = best_subset(entries, weights, node, totals, least, matrix)[1]
+            _mark_subset(task, entries, values, codes[feature], index, marks, start)
         marks.splits[index]["missing_seen"] = rank_of(entries[len(entries) - 1]) == MISSING

@@ -14,10 +14,14 @@ def _rounded(bits: float) -> float:
 
 
 @inline
-def leaf_bits(counts: np.ndarray) -> float:
-    """The bits for a leaf's flag and class, and for its errors' number, rows and classes."""
+def leaf_bits(counts: np.ndarray, scales: np.ndarray) -> float:
+    """The bits for a leaf's flag and class, and for its errors' number, rows and classes.
+
+    `scales` has each class's rows per unit of weight.
+    """
     weight = most = 0.0
-    for count in counts:
+    for label in range(len(counts)):
+        count = counts[label] * scales[label]
         weight, most = weight + count, max(most, count)
     errors, bits = weight - most, 1 + math.log2(len(counts))
     if errors > 0:
@@ -42,11 +46,13 @@ def least_split_bits(features: int, classes: int) -> float:
 
 
 @kernel
-def prune(splits: np.ndarray, counts: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def prune(
+    splits: np.ndarray, counts: np.ndarray, codes: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
     """For each split, whether it is kept."""
     bits = np.empty(len(counts))
     for node in range(len(counts)):
-        bits[node] = leaf_bits(counts[node])
+        bits[node] = leaf_bits(counts[node], scales)
     kept = np.zeros(len(splits), np.bool_)
     for index in range(len(splits) - 1, -1, -1):
         split = splits[index]

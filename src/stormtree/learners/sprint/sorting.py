@@ -8,8 +8,6 @@ from .entries import MISSING, entry_of
 
 # Whole numbers that span no more than this are sorted by counting.
 _COUNTED_SPAN = 1 << 14
-# A categorical column is an id if it has this many values, and nine in ten occur only once.
-_LEAST_IDS = 50
 
 
 def sort_into(entries: np.ndarray, column: np.ndarray, labels: np.ndarray, coded: bool) -> None:
@@ -50,15 +48,11 @@ def _count_into(entries: np.ndarray, column: np.ndarray, labels: np.ndarray, cod
     places = np.zeros(absent + 2, np.int64)
     for value in column:
         places[np.uintp(1 + (int(value - least) if value == value else absent))] += 1
-    values = unique = 0
     for rank in range(1, len(places)):
-        values, unique = values + (places[rank] > 0), unique + (places[rank] == 1)
         places[rank] += places[rank - 1]
-    # An id would separate any classes and predict nothing, so it counts as empty.
-    is_id = coded and values >= _LEAST_IDS and unique >= 0.9 * values
     for row, value in enumerate(column):
         rank = int(value - least) if value == value else absent
-        shown = MISSING if rank == absent or is_id else rank
+        shown = MISSING if rank == absent else rank
         entries[np.uintp(places[np.uintp(rank)])] = entry_of(shown, labels[row], row)
         places[np.uintp(rank)] += 1
     return True

@@ -4,6 +4,7 @@ import numpy as np
 
 from stormtree.data.rows import Rows
 from stormtree.data.schema import NUMERIC, Schema
+from stormtree.trees import interactions
 
 from .learner import Learner
 from .levels import merge_candidates, no_candidates
@@ -15,3 +16,4 @@ def warm_up() -> None:
     rows = Rows(np.arange(100)[None] % 10 / 4, [], labels, ["a", "b"])
     Learner.build(Schema(("x",), (NUMERIC,), "y"), Settings(), [rows]).answer(rows.values)
     merge_candidates([no_candidates(1), no_candidates(1)])
+    interactions.warm_up()
