@@ -26,14 +26,14 @@ def accuracy(names: list[str]) -> Iterator[Table]:
     figures = {"P-HT": PERCENT, "best of MOA": PERCENT, "gap": POINTS}
     figures |= {"P-HT kappa": PERCENT, "MOA kappa": PERCENT, "last label": PERCENT}
     for delay in moa_peer.DELAYS:
-        when = f"{delay:,} rows late" if delay else "at once"
+        when = f"{delay:,} rows late" if delay else "at once, with recency=on"
         table = Table(
             f"Accuracy in percent, labels {when}", {"stream": "", **figures, "MOA's best": ""}
         )
         for name in names:
             X, y = streams.split_target(streams.load_table(name))
             labels = y.to_pylist()
-            ours = scoring.score(labels, _test_then_train(X, y, delay).tolist())
+            ours = scoring.score(labels, _test_then_train(X, y, delay, not delay).tolist())
             tree, best = max(moa_peer.scores(name, delay).items(), key=lambda item: item[1])
             gap = ours.accuracy - best.accuracy
             last = scoring.repeat_last_label(labels, delay).accuracy
@@ -102,8 +102,8 @@ def flatness() -> Iterator[Table]:
     yield table
 
 
-def _test_then_train(X: pa.Table, y: pa.Array, delay: int = 0) -> np.ndarray:
-    return PHTClassifier().test_then_train(X, y, delay=delay)
+def _test_then_train(X: pa.Table, y: pa.Array, delay: int = 0, recency: bool = False) -> np.ndarray:
+    return PHTClassifier(recency=recency).test_then_train(X, y, delay=delay)
 
 
 def _small_files(names: list[str]) -> Table:

@@ -4,6 +4,7 @@ import json
 import unicodedata
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from formats.samples import for_each, learn, predict, run_json, samples_with
@@ -120,3 +121,16 @@ def test_a_model_of_a_table_with_gaps_answers_as_it_did_and_goes_on_learning(nam
     if hasattr(model, "partial_fit"):
         model.partial_fit(X, y)
     assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("name", ["2-pht", "2-forest"])
+def test_a_model_that_its_release_wore_out_recovers(name):
+    """These files learned 6,000 merchants and 60 junk labels, with weights of 1,000."""
+    model, rng = load(HERE / "worn" / f"{name}.model"), np.random.default_rng(0)
+    assert model.predict([{"merchant": "m0", "x": x} for x in (0.2, 0.8)]).tolist() == ["no", "yes"]
+    merchant = rng.integers(0, 20, 70_000)
+    X = pd.DataFrame({"merchant": np.char.add("new", merchant.astype(str)), "x": 0.2})
+    y = np.where(merchant % 2, "yes", "no")
+    assert model.partial_fit(X[:20_000], y[:20_000], sample_weight=1_000).score(X, y) == 1
+    assert model.partial_fit(X[20_000:], y[20_000:]).classes_.tolist() == ["no", "yes"]
+    assert len(model._model.codebook.categories[0]) < 100

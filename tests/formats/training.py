@@ -15,16 +15,17 @@ from stormtree.learners.pht.requests import Bound
 from stormtree.learners.pool import NO_WORKERS
 from stormtree.redis.commit import Lease
 from stormtree.redis.models import TRAINING
-from stormtree.redis.tuning import read_tuning
+from stormtree.redis.tuning import created_tuning, read_tuning
 
-# No row is rejected here, so training has nothing to send to Kafka.
+# Unless a row is rejected, training has nothing to send to Kafka.
 _NO_SENDER = SimpleNamespace(flush=lambda: None)
 
 
-def resume_training(model, topic, messages):
+def resume_training(model, topic, messages, sender=_NO_SENDER):
     """Start from the last commit, learn the topic's next messages, and return once committed."""
     lease = Lease(model, TRAINING, "topology", "writer")
     epoch, record, _ = lease.join()
+    record = {"offsets": {}, "tuning": created_tuning(model)} | record
     start = record["offsets"].get(f"{topic}:0", 0)
     end = start + len(messages)
     batch = typed_batch(model, Origin.of_range(topic, start, end), Messages.of(messages))
@@ -36,9 +37,9 @@ def resume_training(model, topic, messages):
         take_batch=lambda: batches.pop() if batches else None,
         finish_batch=lambda: None,
     )
-    job = (PHTTraining if is_pht else ForestTraining)(model, lease, _NO_SENDER, epoch, record)
+    job = (PHTTraining if is_pht else ForestTraining)(model, lease, sender, epoch, record)
     steps, replies = job.run(inbox), None
-    while model.record(TRAINING)["offsets"].get(f"{topic}:0") != end:
+    while model.record(TRAINING).get("offsets", {}).get(f"{topic}:0") != end:
         if (request := steps.send(replies)) is None:
             replies = None
             continue
