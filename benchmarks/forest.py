@@ -58,12 +58,12 @@ def accuracy(names: list[str]) -> Iterator[Table]:
     for delay in moa_peer.DELAYS:
         figures = {"forest": PERCENT, "MOA": PERCENT, "gap": POINTS}
         figures |= {"gap if not told the classes": POINTS} if delay else {}
-        when = f"{delay:,} rows late" if delay else "at once"
+        when = f"{delay:,} rows late" if delay else "at once, with recency=on"
         table = Table(f"Accuracy in percent, labels {when}", {"stream": "", **figures})
         for name in names:
             X, y = streams.split_target(head(name))
             runs = (
-                ForestClassifier().test_then_train(X, y, delay, classes)
+                ForestClassifier(recency=not delay).test_then_train(X, y, delay, classes)
                 for classes in [_declared_classes(name), None][: 1 + (delay > 0)]
             )
             ours, *untold = (scoring.score(y.to_pylist(), run.tolist()).accuracy for run in runs)
@@ -80,14 +80,15 @@ def held_out() -> Iterator[Table]:
     )
     for name in HELD_OUT:
         X, y = streams.split_target(head(name, HELD_OUT_ROWS))
-        ours = scoring.score(y.to_pylist(), _test_then_train(X, y).tolist()).accuracy
+        predictions = ForestClassifier(recency=True).test_then_train(X, y)
+        ours = scoring.score(y.to_pylist(), predictions.tolist()).accuracy
         theirs = moa_peer.forest_score(name, 0, HELD_OUT_ROWS).accuracy
         table.add(name, ours, theirs, ours - theirs)
     yield table
 
 
 def regression(data: Path) -> Iterator[Table]:
-    figures = ("MAE", "River's MAE", "RMSE", "River's RMSE", "MAE without recent labels")
+    figures = ("MAE", "River's MAE", "RMSE", "River's RMSE", "MAE with recency=on")
     table = Table("Error of a regression", {"stream": ""} | dict.fromkeys(figures, RATIO))
     # River takes no dates, so neither side gets that column.
     bikes = csv.read_csv(data / "bike-hourly.csv.gz").drop_columns("dteday")
@@ -99,7 +100,7 @@ def regression(data: Path) -> Iterator[Table]:
         predictions = (
             ForestRegressor().test_then_train(X, y),
             river_peer.predictions(river_peer.forest(rows.schema, regression=True), rows),
-            ForestRegressor().test_then_train(X, y, delay=1),
+            ForestRegressor(recency=True).test_then_train(X, y),
         )
         errors = np.nan_to_num(np.array(predictions, float)) - y.to_numpy()
         mae, rmse = np.abs(errors).mean(axis=1), np.sqrt(np.square(errors).mean(axis=1))

@@ -91,7 +91,13 @@ def in_one_process(learner: str, table: pa.Table, file: Path) -> Timings:
             kind.new(schema, preset(learner)).learn(rows)
         return time.perf_counter() - start
 
-    figures = {("learn", "Python"): seconds(partial(estimator.fit, X, y))}
+    def learn() -> None:
+        nonlocal estimator
+        estimator = ESTIMATORS[learner]()
+        # `fit` would shuffle a stream, or repeat a short one.
+        getattr(estimator, "partial_fit", estimator.fit)(X, y)
+
+    figures = {("learn", "Python"): seconds(learn)}
     figures["learn", "kernel"] = min(kernel_seconds() for _ in range(1 + 2 * (len(y) < 10_000)))
     figures["learn", "command"] = seconds(partial(command, "train", file, f"--learner={learner}"))
     model, values = estimator._model, estimator._values(X)

@@ -6,6 +6,8 @@ caller means the table as one sample, so `fit` shuffles a sorted table and repea
 
 import math
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,7 @@ SMALL_TABLE = 1_000
 _PAIRS = 4_096  # of neighbouring rows, by which a feature is judged
 _DEVIATIONS = 6  # So many that no column of a shuffled table looks sorted by chance.
 _RARE_ROWS = 5
+_SMALL_CLASS = 100
 
 
 def arranged(
@@ -34,6 +37,14 @@ def arranged(
         values[feature, _are_rare(rows.values[feature])[order]] = -1
     rows = replace(rows, values=values, labels=rows.labels[order])
     return rows, None if weights is None else weights[order]
+
+
+def small_classes(rows: Rows) -> list[Any]:
+    """The classes that have too few rows to spend any on showing that they are no junk."""
+    if not rows.classes:
+        return []
+    counts = np.bincount(rows.labels[~_are_rare(rows.labels)], minlength=len(rows.classes))
+    return list(compress(rows.classes, (counts > 0) & (counts < _SMALL_CLASS)))
 
 
 def _are_rare(indices: np.ndarray) -> np.ndarray:

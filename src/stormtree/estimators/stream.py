@@ -21,7 +21,7 @@ from .base import Classifier, Estimator, Regressor
 from .first_rows import FirstRows
 from .labels import checked_classes
 from .river import RiverMixin, register
-from .shuffling import arranged
+from .shuffling import arranged, small_classes
 
 
 class StreamEstimator(Estimator, RiverMixin):
@@ -44,11 +44,10 @@ class StreamEstimator(Estimator, RiverMixin):
         rows, weights = self._weighted(samples.rows(schema, y), sample_weight)
         self._check_fit(rows, y)
         self._prepare(samples, schema, rows.classes)
-        # No label of a table is held back as junk. A model file does not say so, so it ends here.
         classes = self._model.encoder.classes
-        classes.declared = frozenset(map(cells.class_key, rows.classes))
+        classes.declared = frozenset(map(cells.class_key, small_classes(rows)))
         self._model.learn(*arranged(schema, rows, weights, self._least_rows))
-        classes.declared = frozenset()
+        classes.declared = frozenset()  # A model file does not keep them, so they end here.
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

@@ -166,3 +166,13 @@ def test_a_rare_large_outcome_is_learned(noise):
     X, _ = halves(15_000)
     y = np.where(X[:, 0] > 0.995, 2_000, noise * X[:, 1])
     assert ForestRegressor(trees=8).partial_fit(X, y).predict([[0.999, 0.5]]) > 1_500
+
+
+@for_each_classifier
+def test_fit_lists_junk_labels_without_learning_them(new):
+    X, y = halves(20_000)
+    y[5_000::10] = [f"junk{number}" for number in range(1_500)]
+    model = new().fit(X, y)
+    assert len(model.classes_) == 1_502
+    assert len(model._model.codebook.classes) < 10
+    assert model.score(X[:5_000], y[:5_000]) > 0.97

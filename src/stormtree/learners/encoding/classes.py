@@ -67,7 +67,8 @@ class Classes:
     def _admit(self, label: Any, now: int) -> int:
         key, classes = cells.class_key(label), len(self._rows)
         unproven = sum(map(self._rows.count, range(_PROVEN_ROWS)))
-        needed = 1 + (unproven >= 2 + (classes - unproven) // 4) + unproven // _UNPROVEN_A_STEP
+        suspect = len(self._waiting) > 1 or unproven >= 2 + (classes - unproven) // 4
+        needed = 1 + suspect + unproven // _UNPROVEN_A_STEP
         if key in self.declared or (classes < _FIRST_CLASSES and now < _FIRST_ROWS):
             needed = 1
         tries = self._waiting.pop(key, 0) + 1

@@ -54,11 +54,11 @@ class Shard:
     def recode(self, recoding: Recoding, bins: np.ndarray) -> None:
         """Forget the counts of freed codes and of dead classes. `bins` is by attribute."""
         table, attributes = self.counts.table, self.attributes()
-        for feature, codes, unknown, freed, *_ in recoding.columns:
+        for feature, _, unknown, freed, *_ in recoding.columns:
             if feature in attributes and (counts := attributes[feature]["counts"]).size:
                 # All attributes must go on counting the same rows, so these become unknown ones.
                 length = counts.shape[1]
-                gone = np.union1d(1 + freed[1 + freed < length], np.arange(1 + codes, length))
+                gone = np.union1d(1 + freed[1 + freed < length], np.arange(bins[feature], length))
                 moved, counts[:, gone] = counts[:, gone].sum(axis=1), 0
                 counts[:, 1 + unknown if 1 + unknown < length else MISSING_BIN] += moved
         if (kept := recoding.classes) is not None:
