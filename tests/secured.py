@@ -84,6 +84,25 @@ def write_certificate(path, host):
     return str(path)
 
 
+def broker_command(folder, settings, *format_options):
+    """Prepare a folder for a broker that is a controller too. Returns the command that runs it."""
+    usual = {
+        "process.roles": "broker,controller",
+        "controller.listener.names": "CONTROLLER",
+        "log.dirs": "topics",
+        "auto.create.topics.enable": "false",
+        "log.cleaner.enable": "false",
+        "offsets.topic.num.partitions": 1,
+        "offsets.topic.replication.factor": 1,
+    }
+    config = folder / "server.properties"
+    config.write_text("".join(f"{key}={value}\n" for key, value in (usual | settings).items()))
+    jvm = [java.program(), *java.server_options(512), "-cp", f"{folders.kafka()}/lib/*"]
+    formatting = ["kafka.tools.StorageTool", "format", "-t", KAFKA_CLUSTER_ID, "-c", config]
+    subprocess.run([*jvm, *formatting, *format_options], cwd=folder, check=True)
+    return [*jvm, "kafka.Kafka", config]
+
+
 class TokenServer(JsonServer):
     """OAuth's client credentials grant. Its tokens are unsigned JWTs for the user admin."""
 
@@ -102,6 +121,7 @@ class TokenServer(JsonServer):
 class Secured:
     def __init__(self, folder, nimbus, host="127.0.0.1"):
         self.folder, self.nimbus, self.host = folder, nimbus, host
+        self.more_settings = {}  # for the broker
         self.kafka_port, self.controller_port, self.redis_port = free_ports(3)
         self.certificate = write_certificate(folder / "server.pem", host)
         self.stranger = write_certificate(folder / "stranger.pem", host)
@@ -166,10 +186,8 @@ class Secured:
         broker = f"SECURE://{self.host}:{self.kafka_port}"
         controller = f"127.0.0.1:{self.controller_port}"
         values = {
-            "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
-            "controller.listener.names": "CONTROLLER",
             "listeners": f"{broker},CONTROLLER://{controller}",
             "advertised.listeners": broker,
             "listener.security.protocol.map": "SECURE:SASL_SSL,CONTROLLER:PLAINTEXT",
@@ -196,20 +214,10 @@ class Secured:
             **{f"ssl.{store}.location": self.certificate for store in ("keystore", "truststore")},
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:admin;User:ANONYMOUS",
-            "log.dirs": "topics",
-            "auto.create.topics.enable": "false",
-            "log.cleaner.enable": "false",
-            "offsets.topic.num.partitions": 1,
-            "offsets.topic.replication.factor": 1,
+            **self.more_settings,
         }
-        config = self.folder / "server.properties"
-        config.write_text("".join(f"{key}={value}\n" for key, value in values.items()))
-        jvm = [java.program(), *java.server_options(512), "-cp", f"{folders.kafka()}/lib/*"]
         users = [f"SCRAM-SHA-{bits}=[name=admin,password={admin}]" for bits in (256, 512)]
-        formatting = ["kafka.tools.StorageTool", "format", "-t", KAFKA_CLUSTER_ID, "-c", config]
-        formatting += [word for user in users for word in ("--add-scram", user)]
-        subprocess.run([*jvm, *formatting], cwd=self.folder, check=True)
-        return [*jvm, "kafka.Kafka", config]
+        return broker_command(self.folder, values, *(w for u in users for w in ("--add-scram", u)))
 
     @contextmanager
     def running(self):
