@@ -58,7 +58,8 @@ def test_a_keytab_logs_in(realm, monkeypatch):
         "sasl.kerberos.service.name": "broker",
         "listener.name.secure.gssapi.sasl.jaas.config": (
             "com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true "
-            f'isInitiator=false keyTab="{realm}/broker.keytab" principal="broker/127.0.0.1@{REALM}";'
+            f'isInitiator=false keyTab="{realm}/broker.keytab" '
+            f'principal="broker/127.0.0.1@{REALM}";'
         ),
     }
     settings = team.settings(**{"kafka.mechanism": "GSSAPI", "kafka.service": "broker"})

@@ -6,25 +6,28 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from secured import broker_command, free_ports
+from stormtree.base.environment import Environment
 from stormtree.base.errors import StormtreeError
+from stormtree.cluster.install import AGENT, KAFKA, TOOLS, install
 from stormtree.data.message_columns import Messages
 from stormtree.kafka import clients
 from stormtree.kafka.reading import TopicReader
 from stormtree.kafka.writing import TopicWriter
 from support import wait_until
 
+pytestmark = pytest.mark.servers
 TOPIC, PARTITIONS, BATCH = "replicated", 6, 600
 
 
 @pytest.fixture
-def brokers(cluster, tmp_path):
-    """The environment, and each broker's process by its id. `cluster` has installed Kafka."""
+def brokers(tmp_path):
+    """The environment, and each broker's process by its id."""
+    install([TOOLS, AGENT, KAFKA], print)
     ports, processes = free_ports(6), {}
     addresses = [f"127.0.0.1:{port}" for port in ports]
     with ExitStack() as stack:
@@ -44,7 +47,7 @@ def brokers(cluster, tmp_path):
             processes[node] = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
             stack.callback(processes[node].wait)
             stack.callback(processes[node].kill)
-        environment = replace(cluster.environment, name="three", kafka=",".join(addresses[:3]))
+        environment = Environment("three", ",".join(addresses[:3]), "unused", "unused")
 
         def are_up():
             with suppress(StormtreeError), closing(clients.admin(environment)) as admin:

@@ -16,6 +16,7 @@ from stormtree.data.message_columns import Messages
 
 from .brokers import NO_LEADER, Brokers, Topic, is_passing
 from .record_batches import BatchEncoder, key_hashes, warm_up
+from .sequences import LOST_TRACK, Sequences
 
 # This is under the size that a broker takes by default. It is lowered if the topic takes less.
 _BATCH_BYTES = 1_000_000
@@ -31,6 +32,7 @@ class TopicWriter:
         self._environment, self._name, self._batch_bytes = environment, topic, _BATCH_BYTES
         self._brokers: Brokers | None = Brokers(environment)
         self._topics: dict[str, Topic] = {}
+        self._sequences: Sequences | None = None
         self._describe_at, self._source = 0.0, topic
         warm_up(writing=True)
 
@@ -54,7 +56,10 @@ class TopicWriter:
                 deadline = time.monotonic() + _PATIENCE_SECONDS
             except (errors.KafkaError, OSError) as error:
                 self._describe_at = 0
-                if not is_passing(error) or time.monotonic() > deadline:
+                may_pass = is_passing(error)
+                if isinstance(error, LOST_TRACK):
+                    self._sequences, may_pass = None, True
+                if not may_pass or time.monotonic() > deadline:
                     self.close()  # Some errors end a client for good.
                     message = f"Kafka topic {self._name} cannot be written: {error}"
                     raise StormtreeError(message) from error
@@ -62,6 +67,7 @@ class TopicWriter:
 
     def close(self) -> None:
         brokers, self._brokers, self._describe_at = self._brokers, None, 0
+        self._sequences = None  # The next batch may not be the one whose fate is unknown.
         if brokers:
             brokers.close()
 
@@ -87,6 +93,7 @@ class TopicWriter:
     def _send_round(self, encoder: BatchEncoder, unsent: dict[int, np.ndarray]) -> None:
         """Send each partition its next batch, and remove from `unsent` what has arrived."""
         assert self._brokers is not None
+        sequences = self._sequences = self._sequences or Sequences(self._brokers)
         now, leaders = int(time.time() * 1_000), self._topics[self._name].leaders
         batches, counts, size = defaultdict(list), {}, 0
         for number, indices in unsent.items():
@@ -94,7 +101,7 @@ class TopicWriter:
                 raise errors.LeaderNotAvailableError(f"partition {number}")
             fitting = encoder.sizes[indices].cumsum().searchsorted(self._batch_bytes)
             counts[number] = max(int(fitting), 1)
-            batch = encoder.encode(indices[: counts[number]], now)
+            batch = sequences.stamped(encoder.encode(indices[: counts[number]], now), number)
             data = ProduceRequest.TopicProduceData.PartitionProduceData(index=number, records=batch)
             batches[leader].append(data)
             if (size := size + len(batch)) > _REQUEST_BYTES:
@@ -112,11 +119,12 @@ class TopicWriter:
                 sent, rest = np.split(indices, [counts[reply.index]])
                 if error is errors.MessageSizeTooLargeError and len(sent) > 1:
                     self._batch_bytes = min(self._batch_bytes, encoder.sizes[sent].sum() // 2)
-                elif reply.error_code:
+                elif reply.error_code and error is not errors.DuplicateSequenceNumberError:
                     failures.append(error(f"partition {reply.index}"))
-                elif len(rest):
-                    unsent[reply.index] = rest
                 else:
-                    del unsent[reply.index]
+                    sequences.written[reply.index] += len(sent)
+                    unsent[reply.index] = rest
+                    if not len(rest):
+                        del unsent[reply.index]
         if failures:
             raise failures[0]

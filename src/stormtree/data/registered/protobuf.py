@@ -78,7 +78,7 @@ class Protobuf(Format):
         self._items = 0
         try:
             return convert(parse(body[start:]))
-        except (DecodeError, ValueError, OverflowError, json_format.Error) as error:
+        except (DecodeError, ValueError, TypeError, OverflowError, json_format.Error) as error:
             raise BadRecord(f"damaged Protobuf: {error}") from None
 
     def _message_type(self, indexes: tuple[int, ...]) -> Any:
