@@ -9,10 +9,11 @@ from stormtree.data.registered.answers import AnswerEncoder
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
 KINDS = [st.none(), st.booleans(), st.integers(-(2**63), 2**63 - 1), NUMBERS, st.text()]
-CELLS = st.sampled_from([*KINDS, st.integers(), st.one_of(KINDS)])
+CELLS = st.sampled_from([*KINDS, st.one_of(KINDS)])
+LONG_IDS = st.just(st.integers(2**62, 2**70))
 
 
-@given(st.data(), CELLS, CELLS, st.lists(st.text(), max_size=3))
+@given(st.data(), CELLS | LONG_IDS, CELLS, st.lists(st.text(), max_size=3))
 def test_fastavro_reads_the_answers_back(data, ids, classes, names):
     fields = {"1 card.id": ids, "prediction": classes, "version": st.integers(0, 999)}
     shares = st.fixed_dictionaries(dict.fromkeys(names, NUMBERS))

@@ -167,7 +167,6 @@ def doubling(depth):
         ({"type": "array", "items": "null"}, b"\xfe" + b"\xff" * 7 + b"\0", "items"),
         (["null", "Top"], b"\2" * 100_000 + b"\0", "nested more than"),
         (doubling(40), b"", "items"),
-        (logical("bytes", "decimal", precision=9), b"\x90\x4e" + b"1" * 5_000, "too many digits"),
         ("Absent", b"", "cannot be read"),
         ({"type": "fixed", "name": "F", "size": -1}, b"", "cannot be read"),
     ],
@@ -179,6 +178,13 @@ def test_damage_is_a_rejection_with_its_cause(registry, decoder, kind, body, rea
     assert reason in found
     with pytest.raises(ValueError, match=reason):
         decoder.as_json(message)
+
+
+def test_a_huge_decimal_harms_only_its_own_column(registry, decoder):
+    avro = record("Huge", x=logical("bytes", "decimal", precision=9), y="int")
+    messages = [registry.register("huge", avro) + b"\x90\x4e" + b"1" * 5_000 + b"\2"]
+    assert "too many digits" in reasons(messages, schema_of(x="numeric"), decoder)[0]
+    assert_like_json(messages, [{"x": 0, "y": 1}], schema_of(), decoder)
 
 
 def test_a_list_may_come_in_blocks_that_state_their_size(registry, decoder):
@@ -308,7 +314,7 @@ def test_a_mangled_message_is_rejected_or_read_as_fastavro_reads_it():
                 lines.append(decoder.as_json(message))
                 sound.append(message)
             except ValueError as error:
-                assert "damaged Avro" in str(error) or "decimal" in str(error)
+                assert "damaged Avro" in str(error)
         found, expected = outcome(sound, drawn.schema, decoder), outcome(lines, drawn.schema)
         # The kernel counts a map's repeated key twice.
         assert found | {"unknown_fields": 0} == expected | {"unknown_fields": 0}, seed

@@ -147,7 +147,10 @@ def test_damage_is_a_rejection_with_its_cause(registry, decoder, messages):
 def test_a_mangled_message_is_rejected_or_read(messages, decoder):
     rng = random.Random(0)
     batch = [mangled(rng, messages[1]) for _ in range(3_000)]
-    assert 1_000 < len(reasons(batch, SCHEMA, decoder)) < 3_000
+    found = outcome(batch, SCHEMA, decoder)
+    assert 1_000 < len(found["rejected"]) < 3_000
+    taken = [message for at, message in enumerate(batch) if at not in found["rejected"]]
+    assert outcome(list(map(decoder.as_json, taken)), SCHEMA)["cells"] == found["cells"]
 
 
 def test_framed_json_is_json(registry, decoder):

@@ -4,10 +4,12 @@ import io
 import re
 from contextlib import suppress
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import fastavro
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from stormtree.data import json_text, records
@@ -37,11 +39,11 @@ class AnswerEncoder:
     def __init__(self, id_name: str, regression: bool) -> None:
         self.schema = answer_schema(id_name, regression)
         self._unions = {field["name"]: field["type"] for field in self.schema["fields"][1:]}
-        self._unions = {id_name: _CELL} | self._unions
+        self._id_name, self._unions = id_name, {id_name: _CELL} | self._unions
 
     def encode(self, header: bytes, lines: list[bytes]) -> list[bytes]:
         messages: list[bytes] = []
-        for classes, alike in groupby(records.loads(b"[%b]" % b",".join(lines)), _classes):
+        for classes, alike in groupby(self._parsed(b"[%b]" % b",".join(lines)), _classes):
             answers, pieces = list(alike), list[Piece]([header])
             for name, column in records.to_columns(answers, self._unions).items():
                 is_map = name == "probabilities" and classes is not None
@@ -51,6 +53,12 @@ class AnswerEncoder:
             text, ends = json_text.lines(pieces, len(answers))
             messages += slices(text, np.column_stack([np.append(0, ends[:-1]), ends - 1]))
         return messages
+
+    def _parsed(self, text: bytes) -> list[dict[str, Any]]:
+        """`records.loads` is slow on probabilities, and only an id can be a long integer."""
+        answers = orjson.loads(text)
+        ids = map(itemgetter(self._id_name), answers)
+        return records.loads(text) if float in map(type, ids) else answers
 
 
 def _classes(answer: dict[str, Any]) -> tuple[str, ...] | None:
@@ -90,7 +98,7 @@ def _cells(cells: list[Any], union: list[str]) -> list[Piece]:
 def _longs(numbers: np.ndarray) -> pa.Array:
     """Zigzag numbers, seven bits to a byte. A byte's top bit says that another follows."""
     zigzag = (numbers << 1 ^ numbers >> 63).view(np.uint64)
-    rest = zigzag[:, None] >> np.arange(0, int(zigzag.max()).bit_length() or 1, 7, np.uint64)
+    rest = zigzag[:, None] >> np.arange(0, int(zigzag.max()).bit_length() or 1, 7, dtype=np.uint64)
     is_used = (rest > 0) | (np.arange(rest.shape[1]) == 0)
     letters = (rest & 127).astype(np.uint8) | (rest > 127).view(np.uint8) << 7
     return _array(letters[is_used].tobytes(), is_used.sum(axis=1).cumsum())

@@ -64,7 +64,11 @@ class Protobuf(Format):
         return [part], problems
 
     def as_json(self, body: bytes, numeric: Collection[str]) -> bytes:
-        return records.dumps(plain(self._decode(body, with_lists=True), numeric))
+        try:
+            value = self._decode(body, with_lists=True)
+        except BadRecord:  # `read` does not look into lists, so a fault there must not count.
+            value = self._decode(body, with_lists=False)
+        return records.dumps(plain(value, numeric))
 
     def type_bytes(self, body: bytes) -> int:
         return _indexes(body)[1]

@@ -18,8 +18,8 @@ from stormtree.data.schema import Schema
 
 from .contract import dotted
 
-# Python is slow to turn longer numbers into text, and refuses at 4,300 digits.
-MAX_DECIMAL_BYTES, MAX_SCALE = 128, 1_000
+# Within these limits a decimal is in a float's range, and so JSON's parser takes it.
+MAX_DECIMAL_BYTES, MAX_SCALE = 64, 150
 _PLAIN = frozenset({str, int, bool, type(None)})
 
 
@@ -36,12 +36,12 @@ class Time:
         return f"{self.count} {self.unit} after 1970"
 
 
-def decimal(unscaled: bytes, scale: int) -> int | float:
-    """A whole number stays exact, since it may be an id."""
+def decimal(unscaled: bytes, scale: int) -> int | float | str:
+    """A whole number stays exact, since it may be an id. Only a column refuses a huge one."""
     if len(unscaled) <= MAX_DECIMAL_BYTES and abs(scale) <= MAX_SCALE:
         whole = int.from_bytes(unscaled, signed=True)
         return whole / 10**scale if scale > 0 else whole * 10**-scale
-    raise BadRecord("a decimal has too many digits")
+    return "a decimal with too many digits"
 
 
 def plain(value: Any, numeric: Collection[str], name: str = "") -> Any:
