@@ -3,19 +3,20 @@
 import io
 import re
 from contextlib import suppress
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import fastavro
 import numpy as np
-import orjson
 import pyarrow as pa
 
 from stormtree.data import json_text, records
+from stormtree.data.json_layouts import layout_of
 from stormtree.data.json_text import Piece
-from stormtree.data.message_columns import slices
+from stormtree.data.json_tokens import gather, match
+from stormtree.data.message_columns import ByteStrings, slices
+from stormtree.data.schema import Schema
 
+_NO_COLUMNS = Schema((), (), "", "")
 _CELL = ["null", "string", "long", "double", "boolean"]
 
 
@@ -34,65 +35,75 @@ def answer_schema(id_name: str, regression: bool) -> dict[str, Any]:
 
 
 class AnswerEncoder:
-    """Writes a column at a time. Row by row, fastavro would take longer than all the rest."""
+    """Writes a column at a time, since fastavro alone would take longer than all of serving."""
 
     def __init__(self, id_name: str, regression: bool) -> None:
         self.schema = answer_schema(id_name, regression)
-        self._unions = {field["name"]: field["type"] for field in self.schema["fields"][1:]}
-        self._id_name, self._unions = id_name, {id_name: _CELL} | self._unions
+        others = {field["name"]: field["type"] for field in self.schema["fields"][1:]}
+        self._unions = {id_name: _CELL} | others
 
     def encode(self, header: bytes, lines: list[bytes]) -> list[bytes]:
-        messages: list[bytes] = []
-        for classes, alike in groupby(self._parsed(b"[%b]" % b",".join(lines)), _classes):
-            answers, pieces = list(alike), list[Piece]([header])
-            for name, column in records.to_columns(answers, self._unions).items():
-                is_map = name == "probabilities" and classes is not None
-                pieces += (
-                    _map(classes or (), column) if is_map else _cells(column, self._unions[name])
-                )
-            text, ends = json_text.lines(pieces, len(answers))
-            messages += slices(text, np.column_stack([np.append(0, ends[:-1]), ends - 1]))
-        return messages
+        is_alike, found = np.zeros(len(lines), bool), list[bytes]()
+        with suppress(pa.ArrowInvalid):  # A probability may be null.
+            is_alike, found = self._alike(header, lines) if lines else (is_alike, found)
+        if is_alike.all():
+            return found
+        coming, pairs = iter(found), zip(lines, is_alike, strict=True)
+        return [next(coming) if done else header + self._one(line) for line, done in pairs]
 
-    def _parsed(self, text: bytes) -> list[dict[str, Any]]:
-        """`records.loads` is slow on probabilities, and only an id can be a long integer."""
-        answers = orjson.loads(text)
-        ids = map(itemgetter(self._id_name), answers)
-        return records.loads(text) if float in map(type, ids) else answers
+    def _one(self, line: bytes) -> bytes:
+        answer = records.loads(line)
+        for key, share in answer.get("probabilities", {}).items():
+            answer["probabilities"][key] = np.nan if share is None else share
+        return b"".join(_written(kind, answer.get(name)) for name, kind in self._unions.items())
+
+    def _alike(self, header: bytes, lines: list[bytes]) -> tuple[np.ndarray, list[bytes]]:
+        """Mark the lines that have the first one's fields, and make their messages."""
+        is_alike, text = np.zeros(len(lines), bool), ByteStrings.of(lines)
+        if (layout := layout_of(lines[0], _NO_COLUMNS)) is None:
+            return is_alike, []
+        letters, shape = np.frombuffer(text.data, np.uint8), (len(layout.cuts) - 2, len(lines))
+        spans = np.empty((*shape, 2), np.int32)
+        match(letters, text.spans(), layout.template, layout.cuts, is_alike, spans, np.empty(shape))
+        columns, pieces = iter(spans.compress(is_alike, axis=1)), dict[str, list[Piece]]()
+        for name, value in records.loads(lines[0]).items():
+            if type(value) is dict:  # The union's second branch is a block, and then an empty one.
+                pieces[name] = [b"\2", _written("long", len(value)) if value else b""]
+                for key in value:
+                    pieces[name] += (
+                        _written("string", key),
+                        _doubles(_texts(letters, next(columns))),
+                    )
+                pieces[name].append(b"\0")
+            else:
+                pieces[name] = _cells(letters, next(columns), self._unions[name])
+        fields = (piece for name in self._unions for piece in pieces.get(name, [b"\0"]))
+        joined, ends = json_text.lines([header, *fields], int(is_alike.sum()))
+        return is_alike, list(slices(joined, np.column_stack([np.append(0, ends[:-1]), ends - 1])))
 
 
-def _classes(answer: dict[str, Any]) -> tuple[str, ...] | None:
-    return tuple(answer["probabilities"]) if "probabilities" in answer else None
+def _cells(letters: np.ndarray, spans: np.ndarray, union: list[str]) -> list[Piece]:
+    """A column of JSON values, as values of the union."""
+    if (letters[spans[:, 0]] == ord('"')).all():
+        offsets, inner = gather(letters, spans + np.array([1, -1], np.int32))
+        if ord("\\") not in inner:
+            sizes, texts = _longs(np.diff(offsets).astype(np.int64)), _array(inner, offsets[1:])
+            return [_written("long", union.index("string")), sizes, texts]
+    tokens = _texts(letters, spans)
+    with suppress(pa.ArrowInvalid):  # Arrow is slow to fail, so the first value is tried first.
+        if union == ["null", "double"]:
+            return [_written("long", union.index("double")), _doubles(tokens)]
+        tokens[:1].cast(pa.int64())
+        numbers = np.frombuffer(tokens.cast(pa.int64()).buffers()[1], np.int64, len(tokens))
+        return [_written("long", union.index("long")), _longs(numbers)]
+    encoded = tokens.dictionary_encode()
+    distinct = records.loads(f"[{','.join(encoded.dictionary.to_pylist())}]".encode())
+    return [json_text.texts([_written(union, cell) for cell in distinct]).take(encoded.indices)]
 
 
-def _map(keys: tuple[str, ...], column: list[dict[str, float]]) -> list[Piece]:
-    """The union's second branch, one block of entries, and the empty block that ends a map."""
-    pieces: list[Piece] = [b"\2", _written("long", len(keys)) if keys else b""]
-    for key, values in records.to_columns(column, keys).items():
-        pieces += _written("string", key), _doubles(values)
-    return [*pieces, b"\0"]
-
-
-def _cells(cells: list[Any], union: list[str]) -> list[Piece]:
-    kinds = set(map(type, cells))
-    if kinds == {str}:
-        texts = list(map(str.encode, cells))
-        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-        return [_written("long", union.index("string")), _longs(sizes), json_text.texts(texts)]
-    if kinds == {float}:
-        return [_written("long", union.index("double")), _doubles(cells)]
-    if kinds == {int} and "long" in union:
-        with suppress(OverflowError):
-            return [_written("long", union.index("long")), _longs(np.array(cells, np.int64))]
-    if kinds <= {bool, type(None)}:
-        known = {cell: _written(union, cell) for cell in set(cells)}
-        return (
-            [*known.values()]
-            if len(known) == 1
-            else [json_text.texts([*map(known.__getitem__, cells)])]
-        )
-    exact = (str(c) if type(c) is int and not -(2**63) <= c < 2**63 else c for c in cells)
-    return [json_text.texts([_written(union, cell) for cell in exact])]
+def _texts(letters: np.ndarray, spans: np.ndarray) -> pa.Array:
+    buffers = [None, *map(pa.py_buffer, gather(letters, spans))]
+    return pa.Array.from_buffers(pa.string(), len(spans), buffers)
 
 
 def _longs(numbers: np.ndarray) -> pa.Array:
@@ -104,16 +115,19 @@ def _longs(numbers: np.ndarray) -> pa.Array:
     return _array(letters[is_used].tobytes(), is_used.sum(axis=1).cumsum())
 
 
-def _doubles(numbers: list[Any]) -> pa.Array:
-    return _array(np.array(numbers, "<f8").tobytes(), np.arange(1, len(numbers) + 1) * 8)
+def _doubles(tokens: pa.Array) -> pa.Array:
+    numbers = tokens.cast(pa.float64()).buffers()[1][: 8 * len(tokens)]
+    return _array(numbers, np.arange(1, len(tokens) + 1) * 8)
 
 
-def _array(letters: bytes, ends: np.ndarray) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.append(0, ends)), pa.py_buffer(letters)]
+def _array(letters: Any, ends: np.ndarray) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.append(0, ends).astype(np.int64)), pa.py_buffer(letters)]
     return pa.Array.from_buffers(pa.large_binary(), len(ends), buffers)
 
 
 def _written(kind: Any, value: Any) -> bytes:
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        value = str(value)
     fastavro.schemaless_writer(body := io.BytesIO(), kind, value)
     return body.getvalue()
 
