@@ -97,7 +97,8 @@ def test_the_schema_gives_the_types_that_no_value_shows(cluster, registry, count
         "rare": ["null", "double"],
         "card": ["null", PAYMENT["fields"][2]["type"]],
     }
-    types |= {"tags": {"type": "array", "items": "int"}, "y": "int"}
+    types |= {"tags": {"type": "array", "items": "int"}}
+    types |= {"notes": ["null", {"type": "map", "values": "int"}], "y": "int"}
     fields = [{"name": name, "type": kind} for name, kind in types.items()]
     serialize = registry.avro_serializer(
         {"type": "record", "name": "R", "fields": fields}, f"t{count}"
@@ -110,7 +111,7 @@ def test_the_schema_gives_the_types_that_no_value_shows(cluster, registry, count
         "card.country": "categorical",
         "card.amount": "numeric",
     }
-    assert (schema.target, schema.ignored) == ("y", ("card", "tags"))
+    assert (schema.target, schema.ignored) == ("y", ("card", "tags", "notes"))
     assert "card.country" in schema.verbatim  # NA is Namibia.
     with pytest.raises(StormtreeError, match="give --registry URL" if count else "holds no row"):
         in_process("create", "blind", "--from-topic", f"t{count}")

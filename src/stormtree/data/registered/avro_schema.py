@@ -49,9 +49,10 @@ class AvroSchema:
         node = self.resolved(node)
         if node["type"] == "union":
             branches = list(map(self.resolved, node["branches"]))
-            if {"null"} < (kinds := {branch["type"] for branch in branches}) & {"null", "record"}:
+            kinds = {branch["type"] for branch in branches}
+            if "null" in kinds and kinds & {"record", "map"}:
                 yield name, OBJECT
-            for branch in branches if kinds != {"null"} else ():
+            for branch in branches:
                 yield from self.columns(branch, name, within)
         elif node["type"] == "record":
             if node["name"] not in within and len(within) < MAX_NESTING:

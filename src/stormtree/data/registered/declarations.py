@@ -5,7 +5,7 @@ from typing import Any
 
 from stormtree.data.schema import CATEGORICAL, DATE, NUMERIC, TEXT
 
-from .contract import LIST
+from .contract import LIST, OBJECT
 
 
 class Declarations:
@@ -25,5 +25,7 @@ class Declarations:
         return {n: kind for n, kind in agreed.items() if kind in (NUMERIC, CATEGORICAL, DATE, TEXT)}
 
     def blank_row(self) -> dict[str, Any]:
-        """A row that names every column, and has no value."""
-        return {name: [] if kinds == {LIST} else None for name, kinds in self._types.items()}
+        """A row that names every column. What is no single value is a list, and so is left out."""
+        return {
+            name: [] if kinds <= {LIST, OBJECT} else None for name, kinds in self._types.items()
+        }

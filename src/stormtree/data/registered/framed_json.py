@@ -65,7 +65,7 @@ class FramedJson(Format):
                 yield name, DATE if node.get("format") in ("date", "date-time") else TEXT
             elif kind in _TYPES:
                 yield name, _TYPES[kind]
-        if "null" in kinds and "object" in kinds:
+        if "object" in kinds and ("null" in kinds or "properties" not in node):
             yield name, OBJECT
         for field, inner in node.get("properties", {}).items():
             yield from self._columns(inner, document, dotted(name, field), within)
