@@ -3,8 +3,12 @@
 import os
 import signal
 
+import numpy as np
+import pandas as pd
+
 from kafka_clients import receive, send
 from stormtree import SprintClassifier, load
+from support import in_process_json
 
 SPRINT = ("--learner", "sprint")
 
@@ -61,6 +65,23 @@ def test_one_and_two_tasks_build_the_same_tree_and_classify_serves_it(cluster, n
     assert [answer["prediction"] for answer in answers] == local.predict(model.X[:100]).tolist()
     cluster.stormtree("models", "export", "plain", model.folder / "plain.model")
     assert load(model.folder / "plain.model").fingerprint_ == local.fingerprint_
+
+
+def test_a_dirty_table_with_an_interaction_gives_the_tree_of_one_process(cluster, tmp_path):
+    rng, file = np.random.default_rng(0), tmp_path / "dirty.csv"
+    shop, x, kind = rng.integers(0, 5_000, 15_000), rng.random(15_000), rng.integers(0, 4, 15_000)
+    label = np.char.add("class", (2 * (shop % 2) + ((x > 0.5) ^ (kind > 1))).astype(str))
+    label[5::12] = [f"junk{number}" for number in range(1_250)]
+    columns = {"shop": np.char.add("s", shop.astype(str)), "kind": np.array(list("abcd"))[kind]}
+    pd.DataFrame(columns | {"x": x, "label": label}).to_csv(file, index=False)
+    local = in_process_json("train", file, *SPRINT)
+    cluster.stormtree("create", "dirty", "--like", file, *SPRINT)
+    with cluster.submitted("sprint", "dirty", env={"STORMTREE_TASKS": "2"}):
+        cluster.stormtree("build", "dirty", file, "--wait")
+    built = cluster.stormtree_json("status", "dirty")
+    assert built["fingerprint"] == local["fingerprint"]
+    assert (built["rows_learned"], built["rows_with_stray_label"]) == (13_750, 1_250)
+    assert built["training_accuracy"] > 0.9
 
 
 def test_a_model_of_another_learner_is_not_built(cluster, new_model):
