@@ -91,7 +91,7 @@ def test_a_stored_model_that_tells_synonyms_apart_still_does():
     stored = Codebook(schema).to_json() | {"categories": [["1", "true", "false"]]}
     codebook = Codebook.from_json(stored | {"classes": ["true", "1", "false"]})
     rows = Samples({"flag": [1, True, 0]}).rows(schema)
-    assert codebook.encode(rows, grow=False).tolist() == [[0, 1, 2]]
+    assert codebook.encode(rows).tolist() == [[0, 1, 2]]
     assert codebook.class_keys() == ["true", "1", "false"]
 
 

@@ -1,4 +1,4 @@
-"""The one place where categories and classes get their codes, in row order."""
+"""The codes of a model's categories and classes."""
 
 import math
 import unicodedata
@@ -42,21 +42,11 @@ class Codebook:
         self.schema = schema
         self.categories = {index: self.categories.get(index, {}) for index in schema.categorical}
 
-    def encode_to_learn(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Encode labelled rows. A batch that brings too many classes is refused whole."""
-        if len({*self._class_codes, *map(self._class_key, rows.classes)}) > MAX_CLASSES:
-            raise StormtreeError(
-                f"the target {self.schema.target!r} has {TOO_MANY_CLASSES}; is it the right column?"
-            )
-        return self.encode(rows, grow=True), self.encode_labels(rows, grow=True)
-
-    def encode(self, rows: Rows, grow: bool) -> np.ndarray:
-        """Replace the rows' categories by codes, in place. `grow` gives new ones a code."""
+    def encode(self, rows: Rows) -> np.ndarray:
+        """Replace the rows' categories by codes, in place."""
         for feature, texts in zip(self.categories, rows.categories, strict=True):
             indices = rows.values[feature].astype(np.intp)
             texts = self.spelled(feature, texts, indices)
-            if grow:
-                self.give_codes(feature, texts, indices, OTHER)
             self.write_codes(feature, texts, indices, rows.values[feature])
         return rows.values
 
@@ -89,17 +79,11 @@ class Codebook:
             lookup = np.fromiter(found, float, len(texts) + 1)
         lookup.take(indices, out=out, mode="wrap")  # -1 takes the NaN
 
-    def encode_labels(self, rows: Rows, grow: bool) -> np.ndarray:
+    def encode_labels(self, rows: Rows) -> np.ndarray:
         """Each row's class code; -1 for no label, or for a class that has no code."""
         if self.schema.regression:
             return rows.labels
-        keys = list(map(self._class_key, rows.classes))
-        if grow and not all(map(self._class_codes.__contains__, keys)):
-            for index in in_row_order(rows.labels, len(keys)):
-                self.encode_label(rows.classes[index])
-            keys = list(map(self._class_key, rows.classes))
-        lookup = np.array([*(self._class_codes.get(key, -1) for key in keys), -1], np.int32)
-        return lookup[rows.labels]
+        return np.array([*map(self.class_code, rows.classes), -1], np.int32)[rows.labels]
 
     def encode_label(self, label: Any) -> int:
         key = self._class_key(label)
@@ -120,7 +104,7 @@ class Codebook:
         self._class_codes = {keys[old]: new for new, old in enumerate(codes)}
 
     def encode_one(self, record: Mapping[str, Any]) -> list[float]:
-        """`encode` for a single row, without the cost of arrays. It gives no new codes."""
+        """`encode` for a single row, without the cost of arrays."""
         values = self.cells_of(record)
         for index, codes in self.categories.items():
             if (text := values[index]) is None:

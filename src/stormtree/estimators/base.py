@@ -128,7 +128,7 @@ class Estimator(BaseEstimator):
 
     def _values(self, X: Any) -> np.ndarray:
         codebook = self._fitted().codebook
-        return codebook.encode(self._samples(X).rows(codebook.schema), grow=False)
+        return codebook.encode(self._samples(X).rows(codebook.schema))
 
     def _samples(self, X: Any) -> Samples:
         """The rows to answer."""

@@ -41,7 +41,7 @@ def cross_validate(
         predictor = model.predictor()
         codes = [codebook.encode_label(label) for label in predictor.codebook.classes]
         for rows in _selected(batches, fold_of == fold):
-            answers, truth = predictor.answer(rows)[0], codebook.encode_labels(rows, grow=False)
+            answers, truth = predictor.answer(rows)[0], codebook.encode_labels(rows)
             if schema.regression:
                 scores.add(answers[:, 0], truth)
                 continue

@@ -69,7 +69,7 @@ class Prequential:
             both = [self._waiting, replace(rows)]
             rows = interleave(both, np.arange(waiting + len(rows)), schema.categorical)
         if len(early := rows.copy(slice(waiting, self._delay), schema.categorical)):
-            yield self._answer_at_once(self._codebook.encode(early, grow=False))
+            yield self._answer_at_once(self._codebook.encode(early))
         ready = max(len(rows) - self._delay, 0)
         self._waiting = rows.copy(slice(ready, None), schema.categorical)
         for encoded in self._learner.encode(rows, delay=self._delay) if ready else ():

@@ -59,7 +59,7 @@ class Predictor:
 
         An answer is a probability for each of `codebook.classes` or, for regression, one number.
         """
-        return self.answer_values(self.codebook.encode(rows, grow=False))
+        return self.answer_values(self.codebook.encode(rows))
 
     def answer_values(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tree = self.tree

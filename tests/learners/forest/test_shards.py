@@ -35,10 +35,8 @@ def learn_on_shards(forest, values, labels, tasks, batch_rows):
 def test_a_period_takes_one_round_trip():
     X, y = mixed_table(12_000)
     model = ForestClassifier(trees=4, period=500, lag=200).partial_fit(X[:2_000], y[:2_000])
-    rows = model._model.codebook.encode_to_learn(
-        Samples(X[2_000:]).rows(model._model.codebook.schema, y[2_000:])
-    )
-    assert 20 <= learn_on_shards(model._model, *rows, tasks=2, batch_rows=10_000) <= 22
+    (rows,) = model._model.encode(Samples(X[2_000:]).rows(model._model.codebook.schema, y[2_000:]))
+    assert 20 <= learn_on_shards(model._model, *rows[:2], tasks=2, batch_rows=10_000) <= 22
 
 
 @settings(max_examples=20)
@@ -69,6 +67,7 @@ def test_any_settings_give_one_model_across_restarts_tasks_and_batches(
     whole, first = new(**options).partial_fit(X, y), new(**options).partial_fit(X[:cut], y[:cut])
     resumed = type(first._model).from_parts(unpack(pack(first._model.to_parts())))
     rows = Samples(X[cut:]).rows(first._model.codebook.schema, y[cut:])
-    learn_on_shards(resumed, *resumed.codebook.encode_to_learn(rows), tasks, batch_rows)
+    for encoded in resumed.encode(rows):
+        learn_on_shards(resumed, *encoded[:2], tasks, batch_rows)
     assert resumed.fingerprint() == whole.fingerprint_
     assert np.isfinite(whole._answer(X)).all()

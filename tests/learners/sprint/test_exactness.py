@@ -38,7 +38,7 @@ def every_split(column, categorical):
 def nodes_with_rows(model, X):
     """Each node, its depth, the rows that reach it, and which of them go left."""
     tree, codebook = model._model.tree, model._model.codebook
-    values = codebook.encode(Samples(X).rows(codebook.schema), grow=False)
+    values = codebook.encode(Samples(X).rows(codebook.schema))
     stack = [(0, 0, np.arange(values.shape[1]))]
     while stack:
         node, depth, rows = stack.pop()
