@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import cycle, islice
+from itertools import batched, cycle, islice, repeat
 
 import confluent_kafka
 import numpy as np
@@ -21,11 +21,25 @@ def json_lines(table: pa.Table, rows: int) -> Iterator[bytes]:
     return islice(cycle(orjson.dumps(row) for batch in batches for row in batch.to_pylist()), rows)
 
 
-def fill(kafka: str, topic: str, lines: Iterator[bytes], rows_per_message: int = 1) -> None:
+def fill(
+    kafka: str,
+    topic: str,
+    lines: Iterator[bytes],
+    rows_per_message: int = 1,
+    keys: Iterator[bytes] | None = None,
+    times: Iterator[int] | None = None,
+) -> None:
     producer = confluent_kafka.Producer({"bootstrap.servers": kafka, "enable.idempotence": True})
+    messages = (
+        lines
+        if rows_per_message == 1
+        else map(b"\n".join, batched(lines, rows_per_message, strict=False))
+    )
     sent = 0
-    while message := b"\n".join(islice(lines, rows_per_message)):
-        producer.produce(topic, message)
+    for message, key, timestamp in zip(
+        messages, keys or repeat(None), times or repeat(0), strict=False
+    ):
+        producer.produce(topic, message, key, timestamp=timestamp)
         if (sent := sent + len(message)) > 2_000_000:
             sent = producer.flush()
     producer.flush()

@@ -5,7 +5,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from pyarrow import csv
 from benchmarks import streams
 from benchmarks.cache import CACHE
 from stormtree.cluster import down, status, up
+from stormtree.kafka import clients
 from stormtree.redis import activity
 from stormtree.redis.models import TRAINING, StoredModel, open_model
 from stormtree.storm.status import status_of
@@ -57,6 +58,12 @@ class BenchmarkCluster:
         name = f"m{uuid.uuid4().hex[:8]}"
         self.servers.stormtree("create", name, "--like", file, *options)
         return open_model(name, self.servers.environment)
+
+    def remove(self, model: StoredModel) -> None:
+        """Give back the memory and the disk that a model and its topics take."""
+        model.client.unlink(*model.client.scan_iter(model.key("*")))
+        with closing(clients.admin(model.environment)) as admin:
+            admin.delete_topics(list(model.topics.values()))
 
     @contextmanager
     def running(self, topology: str, model: StoredModel, tasks: int = 4) -> Iterator[None]:
