@@ -3,6 +3,7 @@ from typing import Any
 
 from stormtree.base.packing import pack, unpack
 from stormtree.jobs.serving.evaluation import Evaluation
+from stormtree.jobs.serving.waiting import warm_up
 from stormtree.redis.commit import FENCED
 from stormtree.storm.tasks import OrderedBolt
 
@@ -17,6 +18,7 @@ class EvaluateBolt(OrderedBolt):
 
     def prepare(self, conf: dict[str, Any]) -> None:
         self.model = replace(self.model, serving=self.model.serving.with_options(conf))
+        warm_up()
 
     def start_over(self, record: dict[str, Any]) -> None:
         self._batches = 0

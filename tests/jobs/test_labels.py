@@ -16,9 +16,10 @@ from stormtree.jobs.serving.labels import (
     joined,
     label_schema,
     read_labels,
-    row_entries,
     rows_to_keep,
 )
+from stormtree.jobs.serving.predictions import Predictions, write_answers
+from stormtree.kafka.batches import Origin
 from stormtree.kafka.joined import is_new, numbered, take_numbers
 
 SCHEMA = Schema(("x", "c"), (NUMERIC, CATEGORICAL), "out.y", order=("id", "x", "out.y", "c"))
@@ -26,7 +27,9 @@ SCHEMA = Schema(("x", "c"), (NUMERIC, CATEGORICAL), "out.y", order=("id", "x", "
 
 def kept_of(messages, form="json"):
     parsed = parse(messages, SCHEMA, form, training=False)
-    return rows_to_keep(Messages.of(messages), parsed, np.ones(len(parsed.rows), bool))
+    origin, every = Origin.of_range("t", 0, len(messages)), np.ones(len(parsed.rows), bool)
+    answers = write_answers(origin, parsed.places, parsed.ids, Predictions(every * 1.0), 1)
+    return rows_to_keep(Messages.of(messages), parsed, answers, every, every)
 
 
 def labels_of(messages):
@@ -34,10 +37,10 @@ def labels_of(messages):
 
 
 def learned(messages, labels, form="json"):
-    kept = kept_of(messages, form)
-    ids, entries, _ = labels_of([json.dumps(label).encode() for label in labels])
-    assert ids == kept.ids
-    pairs = zip(row_entries([b"{}"] * len(ids), kept.lines), entries, strict=True)
+    kept, _ = kept_of(messages, form)
+    entries, _ = labels_of([json.dumps(label).encode() for label in labels])
+    assert entries.ids.items() == kept.ids.items()
+    pairs = zip(kept.items(), entries.items(), strict=True)
     sent = numbered([joined(*pair, SCHEMA, form)[2] for pair in pairs], 2, 7, 0)
     sent, numbers = take_numbers(Messages.of(sent))
     assert numbers == [(0, 7, 0)]
@@ -91,21 +94,21 @@ def test_ids_beyond_64_bits_stay_apart(first, count):
     lines = [json.dumps({"id": first + n, "x": n, "c": "a"}).encode() for n in range(count)]
     labels = [{"id": [int, str][n % 2](first + n), "out.y": n % 3} for n in range(count)]
     assert learned(lines, labels) == [(n, "a", n % 3) for n in range(count)]
-    assert len(set(kept_of(lines).ids)) == count
+    assert len(set(kept_of(lines)[0].ids.items())) == count
 
 
 def test_a_bad_label_is_set_aside_with_its_reason():
     messages = [b'{"id": 1}\n{"out.y": 1}\n[]', b'{"id": 1, "out.y": [1]}', b""]
     messages += [None, b'{"id": 3, "out.y": true}']
-    ids, _, rejections = labels_of(messages)
+    entries, rejections = labels_of(messages)
     causes = ["no label", "no id", "JSON object", "not a single value", "empty"]
-    assert ids == ["3"]
+    assert entries.ids.items() == [b"3"]
     assert all(cause in why for (*_, why), cause in zip(rejections, causes, strict=True))
 
 
 def test_a_row_too_large_to_send_on_is_counted():
-    kept = kept_of([b'{"id": 1, "note": "%s"}' % (b"x" * MAX_ROW_BYTES), b'{"id": 2}'])
-    assert (kept.ids, kept.rows, kept.too_large) == (["2"], [1], 1)
+    kept, too_large = kept_of([b'{"id": 1, "note": "%s"}' % (b"x" * MAX_ROW_BYTES), b'{"id": 2}'])
+    assert (kept.ids.items(), too_large) == ([b"2"], 1)
 
 
 def test_joined_rows_go_in_numbered_messages_of_bounded_size():
@@ -133,6 +136,7 @@ def test_a_number_is_new_just_once_in_whatever_order(arrivals):
 )
 def test_an_id_means_the_same_whatever_it_is_batched_with(ids):
     messages = [json.dumps({"id": cell}).encode() for cell in ids]
-    kept = kept_of(messages)
-    assert kept.ids == [category(cell) for cell in ids if category(cell)]
-    assert kept.lines == [messages[row] for row in kept.rows]
+    kept, _ = kept_of(messages)
+    assert kept.ids.items() == [category(cell).encode() for cell in ids if category(cell)]
+    with_ids = [message for message, cell in zip(messages, ids, strict=True) if category(cell)]
+    assert [entry.split(b"\n")[1] for entry in kept.items()] == with_ids

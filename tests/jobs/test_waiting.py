@@ -1,5 +1,6 @@
 """The join by id, against a plain dict that is never saved."""
 
+import random
 from collections import Counter
 from itertools import count
 
@@ -8,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stormtree.base.packing import pack, unpack
+from stormtree.data.message_columns import ByteStrings
 from stormtree.jobs.serving import waiting as module
-from stormtree.jobs.serving.waiting import LABEL, Waiting
+from stormtree.jobs.serving.segments import LABEL, ROW, Entries
+from stormtree.jobs.serving.waiting import Waiting
 
 NO_BOUND = 10**12
 
@@ -35,12 +38,18 @@ class Shelf(dict):
         return fresh
 
 
+def keys(ids):
+    return ByteStrings.of_texts([f"é{i}" + "\n" * (i == 3) for i in ids])
+
+
 def rows(waiting, ids, now=0, size=0):
-    return waiting.add([str(i) for i in ids], [b"row %d" % i + b" " * size for i in ids], now)
+    texts = [b"row %d" % i + random.Random(i).randbytes(size) for i in ids]
+    return waiting.add(Entries.of(keys(ids), ROW, ByteStrings.of(texts)), now)
 
 
 def labels(waiting, ids, now=0):
-    return waiting.add([str(i) for i in ids], [LABEL + b"%d" % i for i in ids], now)
+    texts = [b"=%d" % i for i in ids]
+    return waiting.add(Entries.of(keys(ids), LABEL, ByteStrings.of(texts)), now)
 
 
 def test_labels_may_come_in_any_order_twice_early_or_never():
@@ -121,4 +130,4 @@ def test_joined_rows_leave_the_store():
     labels(waiting, range(1_000))
     for _ in range(3):
         shelf.save(waiting)
-    assert not any(b"row" in chunk for chunk in shelf.values())
+    assert sum(map(len, shelf.values())) < 50_000

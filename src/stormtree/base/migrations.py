@@ -7,6 +7,7 @@ for some parts and fields. Both took weights at their given scale. tests/formats
 
 import unicodedata
 from collections.abc import Callable, Mapping
+from compression import zstd
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,21 @@ def upgrade_served_scores(trend: Any, totals: Mapping[str, int]) -> None:
         trend.rows = totals["rows_scored"]
         trend.add(np.zeros(0))  # This makes room for the new number of rows.
         trend.sums[0] += totals["hits"] - trend.sums.sum()
+
+
+def upgrade_waiting(segment: list[Any]) -> list[Any]:
+    """Format 2 has a list of entries, of which a label starts with = and a joined one is empty."""
+    if len(segment) > 4:
+        return segment
+    ids, entries, times, joined = segment
+    kinds = bytes(2 if entry.startswith(b"=") else bool(entry) for entry in entries)
+    text, sizes = _as_columns([entry.removeprefix(b"=") for entry in entries])
+    ids, joined = (_as_columns(list(map(str.encode, keys))) for keys in (ids, joined))
+    return [ids, kinds, sizes, zstd.compress(text, 1), np.frombuffer(times), joined]
+
+
+def _as_columns(items: list[bytes]) -> tuple[bytes, np.ndarray]:
+    return b"\n".join([*items, b""]), np.array(list(map(len, items)), np.int32)
 
 
 def upgrade_table(engine: Any, table: Any) -> None:

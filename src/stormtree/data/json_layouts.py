@@ -68,11 +68,13 @@ def read_layout(
     if not matched.all():
         spans, values = spans.compress(matched, axis=1), values.compress(matched, axis=1)
     names = {token: name for name, token in layout.tokens.items() if type(token) is int}
-    table, doubtful = {}, np.zeros(values.shape[1], bool)
+    table, doubtful = dict[str, Any](), np.zeros(values.shape[1], bool)
     for token in range(len(values)):  # An unused value is read too, since it may be invalid.
         name = names.get(token, "")
         as_written = name in schema.used - schema.numeric_names or name == schema.id
-        if as_written or OTHER in values[token]:
+        if name == schema.id and name not in schema.used:
+            table[name] = _ids(text, spans[token], doubtful)
+        elif as_written or OTHER in values[token]:
             table[name] = _cells(text, spans[token], doubtful)
         else:
             table[name] = _numbers(text, spans[token], values[token], doubtful)
@@ -95,6 +97,16 @@ def _numbers(
         values[long] = columns.numbers(tokens.view(pa.string()))[0]
         doubtful |= np.isinf(values)
     return values
+
+
+def _ids(text: np.ndarray, spans: np.ndarray, doubtful: np.ndarray) -> list[Any]:
+    """Ids are all distinct, so each is decoded."""
+    offsets, letters = gather(text, spans + np.array([0, 1], np.int32))
+    letters[offsets[1:] - 1] = ord(",")
+    try:
+        return records.loads(b"[%b]" % letters[:-1].tobytes())
+    except orjson.JSONDecodeError:
+        return columns.cells(_cells(text, spans, doubtful))
 
 
 def _cells(text: np.ndarray, spans: np.ndarray, doubtful: np.ndarray) -> Any:

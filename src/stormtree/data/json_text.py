@@ -1,6 +1,7 @@
 """Writes JSON lines a column at a time, which is far faster than a dict for each row."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,14 @@ type Piece = bytes | pa.Array  # the same text in every row, or a text for each
 
 def numbers(values: np.ndarray) -> pa.Array:
     text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-    commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
-    ends = np.append(commas, len(text) - 1)[: len(values)] - np.arange(1, len(values) + 1)
-    return _array(text.translate(None, b"[,]"), ends)
+    return _items(text, len(values))
 
 
 def cells(values: Sequence[Any], indices: np.ndarray | None = None) -> pa.Array:
     """Each value as JSON or, with `indices`, the values at those."""
     try:
+        if indices is None and (text := orjson.dumps(values)).count(b",") == len(values) - 1:
+            return _items(text, len(values))
         return texts(list(map(orjson.dumps, values)), indices)
     except orjson.JSONEncodeError:
         return texts(list(map(records.dumps, values)), indices)
@@ -55,12 +56,24 @@ def only_where(wanted: np.ndarray, pieces: Iterable[Piece]) -> pa.Array:
 
 def lines(pieces: Iterable[Piece], rows: int) -> tuple[bytes, np.ndarray]:
     """The text, with a line break after each row, and where each row ends."""
-    parts = [*pieces, texts([b"\n"], np.zeros(rows)), b""]  # The last is Arrow's separator.
+    parts: list[Piece] = []
+    for is_fixed, run in groupby([*pieces, b"\n"], lambda piece: isinstance(piece, bytes)):
+        parts += [b"".join(run)] if is_fixed else run  # Arrow takes as long for each piece.
+    if len(parts) == 1:
+        return parts[0] * rows, len(parts[0]) * np.arange(1, rows + 1)
+    parts.append(b"")  # This is Arrow's separator.
     fixed = iter(texts([part for part in parts if isinstance(part, bytes)]))
     parts = [next(fixed) if isinstance(part, bytes) else part for part in parts]
     _, offsets, letters = pc.binary_join_element_wise(*parts).buffers()
     ends = np.frombuffer(offsets, np.int64, rows + 1)
     return letters[: ends[-1]].to_pybytes(), ends[1:]
+
+
+def _items(text: bytes, count: int) -> pa.Array:
+    """The items of a JSON list whose only commas are those between them."""
+    commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
+    ends = np.append(commas, len(text) - 1)[:count] - np.arange(1, count + 1)
+    return _array(text[1:-1].replace(b",", b""), ends)
 
 
 def _array(text: bytes, ends: np.ndarray) -> pa.Array:

@@ -26,6 +26,17 @@ class ByteStrings(NamedTuple):
     def nulls(cls, count: int) -> ByteStrings:
         return cls(b"\n" * count, np.full(count, NULL, np.int32))
 
+    @classmethod
+    def of_texts(cls, texts: Sequence[str]) -> ByteStrings:
+        data = "\n".join([*texts, ""]).encode()
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE)
+        if len(ends) > len(texts):
+            return cls.of(list(map(str.encode, texts)))
+        return cls(data, (np.diff(ends, prepend=-1) - 1).astype(np.int32))
+
+    def followed_by(self, more: ByteStrings) -> ByteStrings:
+        return ByteStrings(self.data + more.data, np.append(self.sizes, more.sizes))
+
     def spans(self) -> np.ndarray:
         """(items, 2): where each starts, and where its line break is."""
         spans = np.empty((len(self.sizes), 2), np.int32)

@@ -121,7 +121,8 @@ def _unusable(schema: Schema, rows: Rows, ids: list[Any], need_label: bool) -> P
     if need_label:
         unlabelled = np.flatnonzero(~rows.labelled).tolist()
         return dict.fromkeys(unlabelled, f"no label: {schema.target!r} is missing")
-    if {list, str}.isdisjoint(map(type, ids)):
+    types = set(map(type, ids))
+    if types.isdisjoint([list, str]) or (types == {str} and max(map(len, ids)) <= MAX_TEXT):
         return {}
     return {
         row: f"column {schema.id!r}: {brief(cell)} cannot be an id"

@@ -7,8 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from stormtree.base.errors import StormtreeError
-from stormtree.jobs.serving.record import read_scoreboard
-from stormtree.jobs.serving.waiting import COUNTS
+from stormtree.jobs.serving.record import COUNTS, read_scoreboard
 from stormtree.kafka import clients
 from stormtree.kafka.progress import losses, progress
 from stormtree.redis import activity

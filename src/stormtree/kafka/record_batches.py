@@ -169,6 +169,10 @@ def gathered(data: bytes, starts: np.ndarray, sizes: np.ndarray) -> ByteStrings:
     return ByteStrings(target.tobytes(), sizes)
 
 
+def taken(strings: ByteStrings, indices: np.ndarray | slice) -> ByteStrings:
+    return gathered(strings.data, strings.spans()[indices, 0], strings.sizes[indices])
+
+
 def key_hashes(keys: ByteStrings) -> np.ndarray:
     hashes, starts = np.empty(len(keys.sizes), np.int32), keys.spans()[:, 0].astype(np.int64)
     kernels.murmur2(np.frombuffer(keys.data, np.uint8), starts, keys.sizes, hashes)

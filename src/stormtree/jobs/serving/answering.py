@@ -21,7 +21,7 @@ from stormtree.trees.scores import MOST_RANKED_CLASSES
 
 from .answers import Written
 from .ids import take_ids_from_keys
-from .labels import label_schema, read_labels, row_entries, rows_to_keep
+from .labels import label_schema, read_labels, rows_to_keep
 from .predictions import Predictions, id_name, write_answers
 from .thresholds import choose, positive_class
 
@@ -70,7 +70,7 @@ class Answering:
         predictions, scored = self._answer(parsed.rows, unseen)
         # A topic that feeds training too has already taught the rows that carry a label.
         wanted = ~labelled | (origin.topic != model.topics["train"])
-        kept = rows_to_keep(messages, parsed, wanted & (self._settings.labelwait > 0))
+        wanted &= self._settings.labelwait > 0
         answers = write_answers(
             origin,
             parsed.places,
@@ -80,19 +80,18 @@ class Answering:
             id_name(model.schema),
             from_keys,
         )
-        lines = answers.lines() if kept.rows else []
-        to_score = (~labelled & (self.version > 0)).tolist()
-        served = [lines[row] if to_score[row] else b"" for row in kept.rows]
+        to_score = ~labelled & (self.version > 0)
+        kept, too_large = rows_to_keep(messages, parsed, answers, wanted, to_score)
         rejections = quoted(parsed.rejections, messages, parsed.lines, decoder)
         return Written(origin, answers, rejections, messages.keys, messages.headers), {
-            "origin": origin,
+            "position": origin.position,
             "answered": len(parsed.rows),
             "rejected": len(parsed.rejections),
             "unknown_fields": parsed.unknown_fields,
             "tombstones": parsed.tombstones,
-            "too_large": kept.too_large,
+            "too_large": too_large,
             "scored": scored,
-            "rows": (kept.ids, row_entries(served, kept.lines)),
+            "rows": kept,
         }
 
     def _take_labels(self, origin: Origin, messages: Messages) -> tuple[Written, dict[str, Any]]:
@@ -100,12 +99,12 @@ class Answering:
         schema, decoder = self._model.schema, decoder_of(self._model)
         parsed = parse(messages, label_schema(schema), "json", training=False, decoder=decoder)
         self._take_ids_from_keys(parsed, messages)
-        ids, entries, rejections = read_labels(parsed, schema)
+        entries, rejections = read_labels(parsed, schema)
         return Written(origin, None, quoted(rejections, messages, parsed.lines, decoder)), {
-            "origin": origin,
+            "position": origin.position,
             "rejected": len(rejections),
             "tombstones": parsed.tombstones,
-            "labels": (ids, entries),
+            "labels": entries,
         }
 
     def _take_ids_from_keys(self, parsed: Parsed, messages: Messages) -> np.ndarray | None:

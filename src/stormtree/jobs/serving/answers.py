@@ -10,7 +10,7 @@ from stormtree.data.json_text import Piece
 from stormtree.data.message_columns import NULL, ByteStrings, Messages
 from stormtree.jobs.codecs import Encoder
 from stormtree.kafka.batches import Origin
-from stormtree.kafka.record_batches import gathered
+from stormtree.kafka.record_batches import gathered, taken
 
 # This is under the size that a broker takes by default.
 _MESSAGE_BYTES = 900_000
@@ -70,7 +70,7 @@ def as_messages(batch: Written, encode: Encoder | None = None) -> tuple[Messages
         sizes = np.diff(starts[firsts], append=starts[-1]) - 1
         places, values = places[firsts], ByteStrings(answers.text, sizes.astype(np.int32))
     owners = places[:, 0]
-    headers = gathered(headers.data, headers.spans()[owners, 0], headers.sizes[owners])
+    headers = taken(headers, owners)
     timestamps = np.zeros(len(owners), np.int64)  # The writer gives them the present time.
     messages = Messages(values, _keys(origin, places, keys), headers, timestamps)
     return messages, origin.partitions[owners]

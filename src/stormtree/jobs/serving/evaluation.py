@@ -12,7 +12,6 @@ from itertools import compress, count
 from typing import Any
 
 from stormtree.jobs.codecs import decoder_of
-from stormtree.kafka.batches import Origin
 from stormtree.kafka.joined import numbered
 from stormtree.redis.chunks import Chunks
 from stormtree.redis.journal import write_journal
@@ -21,6 +20,7 @@ from stormtree.redis.tuning import changes_between, read_serving_tuning, retunin
 
 from .labels import joined
 from .record import read_scoreboard
+from .segments import Entries
 from .waiting import Waiting
 
 # This is just under the time between two ticks.
@@ -45,12 +45,12 @@ class Evaluation:
 
     def take(self, batch: dict[str, Any]) -> None:
         """Take what ClassifyBolt made of a batch of rows, or of labels."""
-        self._offsets |= Origin(*batch["origin"]).position
+        self._offsets |= batch["position"]
         self._changed = True
         if "labels" in batch:
             self._totals["labels_rejected"] += batch["rejected"]
             self._totals["label_tombstones"] += batch["tombstones"]
-            self._join(*batch["labels"])
+            self._join(Entries.from_parts(batch["labels"]))
             return
         self._totals.update(
             rows_classified=batch["answered"],
@@ -62,7 +62,7 @@ class Evaluation:
         if scored := batch.get("scored"):
             self._scoreboard.add(*scored)
             self._totals["rows_scored"] += len(scored[-1])
-        self._join(*batch["rows"])
+        self._join(Entries.from_parts(batch["rows"]))
 
     def checkpoint_if_due(self) -> dict[str, Any] | None:
         """The record to commit after the batches taken so far."""
@@ -81,9 +81,9 @@ class Evaluation:
         self.uncommitted_since = self._checkpointed
         return self._record
 
-    def _join(self, ids: list[str], entries: list[bytes]) -> None:
+    def _join(self, entries: Entries) -> None:
         schema, form, decoder = self._model.schema, self._model.form, decoder_of(self._model)
-        if pairs := self._waiting.add(ids, entries, time.time()):
+        if pairs := self._waiting.add(entries, time.time()):
             made = (joined(*pair, schema, form, decoder) for pair in pairs)
             answers, labels, lines = zip(*made, strict=True)
             self._joined += lines

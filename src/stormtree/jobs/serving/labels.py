@@ -2,58 +2,53 @@
 
 import csv
 import io
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
 
 from stormtree.data.cells import BadCell, are_categories, category
 from stormtree.data.lines import MAGIC_BYTE
-from stormtree.data.message_columns import Messages, slices
+from stormtree.data.message_columns import ByteStrings, Messages
 from stormtree.data.messages import Decoder, Parsed, Rejection
 from stormtree.data.schema import Schema
+from stormtree.kafka.record_batches import gathered
 
-from .waiting import LABEL
+from .answers import Answers
+from .segments import LABEL, ROW, Entries
 
 # With its label, a row must fit in a message of the size that a broker takes by default.
 MAX_ROW_BYTES = 800_000
 
 
-class Kept(NamedTuple):
-    """The rows of a batch that will wait for their labels."""
+def rows_to_keep(
+    messages: Messages, parsed: Parsed, answers: Answers, wanted: np.ndarray, to_score: np.ndarray
+) -> tuple[Entries, int]:
+    """The entries of the `wanted` rows that have an id, and how many were too large.
 
-    ids: list[str]
-    rows: list[int]  # their places in the batch
-    lines: list[bytes]
-    too_large: int
-
-
-def rows_to_keep(messages: Messages, parsed: Parsed, wanted: np.ndarray) -> Kept:
-    """Select the `wanted` rows that have an id, as they were sent."""
-    has_any = wanted.any() and parsed.ids.count(None) < len(parsed.ids)
-    keys = _keys(parsed.ids) if has_any else []
-    rows = [row for row in np.flatnonzero(wanted & has_any).tolist() if keys[row] is not None]
-    if not rows:
-        return Kept([], [], [], 0)
-    lines = list(slices(messages.values.data, parsed.spans[rows]))
-    too_large = 0
-    if max(map(len, lines), default=0) > MAX_ROW_BYTES:
-        fitting = [place for place, line in enumerate(lines) if len(line) <= MAX_ROW_BYTES]
-        too_large = len(rows) - len(fitting)
-        rows, lines = [rows[place] for place in fitting], [lines[place] for place in fitting]
-    return Kept([keys[row] for row in rows], rows, lines, too_large)
-
-
-def row_entries(answers: Sequence[bytes], lines: Sequence[bytes]) -> list[bytes]:
-    """A row waits with the answer that it was given, which is empty if it is not to be scored."""
-    return list(map(b"\n".join, zip(answers, lines, strict=True)))
+    An entry is the answer that was given, if it is `to_score`, a line break, and the row as sent.
+    """
+    has_any = wanted.any() and parsed.ids.count(None) < len(wanted)
+    keys, wanted = _keys(parsed.ids) if has_any else [], wanted & has_any
+    if not all(keys):
+        wanted &= np.fromiter(map(bool, keys), bool)
+    sizes = parsed.spans[:, 1] - parsed.spans[:, 0]
+    rows = np.flatnonzero(wanted & (sizes <= MAX_ROW_BYTES))
+    ids = keys if len(rows) == len(keys) else [keys[row] for row in rows.tolist()]
+    answer_starts = np.append(0, answers.ends)[rows]
+    answer_sizes = (answers.ends[rows] - 1 - answer_starts) * to_score[rows]
+    starts = np.column_stack([answer_starts, len(answers.text) + parsed.spans[rows, 0]])
+    both = np.column_stack([answer_sizes, sizes[rows]])
+    text = answers.text + messages.values.data if ids else b""
+    pieces = gathered(text, starts.ravel(), both.ravel())
+    entries = ByteStrings(pieces.data, (answer_sizes + 1 + sizes[rows]).astype(np.int32))
+    return Entries.of(ByteStrings.of_texts(ids), ROW, entries), int(np.count_nonzero(wanted)) - len(rows)
 
 
-def read_labels(parsed: Parsed, schema: Schema) -> tuple[list[str], list[bytes], list[Rejection]]:
-    """The ids and entries of a batch that was parsed with the `label_schema`."""
+def read_labels(parsed: Parsed, schema: Schema) -> tuple[Entries, list[Rejection]]:
+    """The entries of a batch that was parsed with the `label_schema`."""
     rows, ids, entries, rejections = parsed.rows, [], [], parsed.rejections
     found = zip(_keys(parsed.ids), rows.labels.tolist(), rows.labelled.tolist(), strict=True)
     for row, (key, code, labelled) in enumerate(found):
@@ -64,11 +59,11 @@ def read_labels(parsed: Parsed, schema: Schema) -> tuple[list[str], list[bytes],
             reason = f"no label: {schema.target!r} is missing"
         else:
             ids.append(key)
-            entries.append(LABEL + orjson.dumps(label))
+            entries.append(orjson.dumps(label))
             continue
         message, line = parsed.places[row].tolist()
         rejections.append((message, line, reason))
-    return ids, entries, sorted(rejections)
+    return Entries.of(ByteStrings.of_texts(ids), LABEL, ByteStrings.of(entries)), sorted(rejections)
 
 
 def joined(
@@ -76,7 +71,6 @@ def joined(
 ) -> tuple[bytes, bytes, bytes]:
     """Join two entries. Returns the answer that was served, the label, and the row to learn."""
     answer, _, line = row.partition(b"\n")
-    label = label[len(LABEL) :]
     if form == "json":
         line = decoder.as_json(line) if decoder and line[0] == MAGIC_BYTE else line
         opened = line.replace(b"\n", b" ").rstrip()[:-1]
@@ -94,6 +88,8 @@ def _keys(ids: list[Any]) -> list[Any]:
     """7, 7.0 and "7" are one id, as they are one category. None stands for no id."""
     if are_categories(ids):
         return ids
+    if set(map(type, ids)) == {int}:
+        return list(map(str, ids))
     return [str(cell) if type(cell) is int else _key(cell) for cell in ids]
 
 

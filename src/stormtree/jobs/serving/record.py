@@ -8,6 +8,12 @@ from stormtree.redis.chunks import Chunks
 from stormtree.redis.models import SERVING, StoredModel
 from stormtree.trees.scoreboard import Scoreboard
 
+# The counts of the join, under `labels`
+COUNTS = (
+    "rows_joined", "rows_waiting", "labels_waiting", "rows_expired", "labels_expired",
+    "rows_repeated", "labels_repeated",
+)  # fmt: skip
+
 
 def chunks_in(record: Mapping[str, Any]) -> list[str]:
     single = [record[part] for part in ("scores", "journal", "joined") if part in record]

@@ -1,162 +1,141 @@
 """Rows that wait for their labels and labels that wait for their rows, joined by id.
 
 An id is held from when it first comes until it expires, also after its join, so that whatever
-repeats it is known. Ids are stored in segments, in the order in which they came. A segment also
-lists the ids of earlier ones that were joined in its time, so a stored one need not change.
+repeats it is known. Ids are numbered, and stored in segments, in the order in which they came.
 """
 
-from array import array
 from bisect import bisect_right
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
-# An id's entry is a row, or a label that starts with this mark. It is empty once it is joined.
-LABEL = b"="
-_JOINED = b""
-# Python needs this much for an id, besides its text and its entry.
-_ID_BYTES = 180
+import numpy as np
+
+from stormtree.base import folders
+from stormtree.base.migrations import upgrade_waiting
+from stormtree.data.message_columns import ByteStrings
+from stormtree.kafka.record_batches import taken
+
+from .id_index import UNKNOWN, IdIndex
+from .record import COUNTS
+from .segments import JOINED, LABEL, ROW, Entries, Segment
+
 _SEGMENT_BYTES = 8 << 20
-
-COUNTS = (
-    "rows_joined", "rows_waiting", "labels_waiting", "rows_expired", "labels_expired",
-    "rows_repeated", "labels_repeated",
-)  # fmt: skip
+_NAMES = {ROW: "rows", LABEL: "labels"}
+_first = attrgetter("first")
 
 
-@dataclass
-class _Segment:
-    ids: list[str] = field(default_factory=list)
-    times: array = field(default_factory=lambda: array("d"))
-    joined: list[str] = field(default_factory=list)
-    size: int = 0  # in bytes, as it was filled or stored
-    start: int = 0  # the ids before this one have expired
-    chunk: str | None = None  # where it is stored, once it is
+def warm_up() -> None:
+    with folders.compiling("waiting"):
+        ids = ByteStrings.of([b"%d" % number for number in range(1_000)])
+        IdIndex().look_up(taken(ids, slice(None)), add=True)
 
 
 class Waiting:
     def __init__(self, counts: Mapping[str, int]) -> None:
         self.counts = Counter({name: counts.get(name, 0) for name in COUNTS})
-        self.size = 0
-        self._entries: dict[str, bytes] = {}
-        self._segments: deque[_Segment] = deque()
-        self._saves = 0
+        self.size = 0  # in bytes, before compression
+        self._index = IdIndex()
+        self._segments: list[Segment] = []
+        self._saves, self._latest = 0, 0.0
 
-    def add(self, ids: list[str], entries: list[bytes], now: float) -> list[tuple[bytes, bytes]]:
-        """Add entries that are all rows or all labels. Returns the pairs that have now met."""
-        if not ids:
+    def add(self, entries: Entries, now: float) -> list[tuple[bytes, bytes]]:
+        """Returns the pairs of a row and a label that have now met."""
+        if not (count := len(entries.sizes)):
             return []
-        held, segment, kind = self._entries, self._open_segment(), _kind(entries[0])
-        pairs, fresh = [], dict(zip(ids, entries, strict=True))
-        if len(fresh) < len(ids) or not held.keys().isdisjoint(fresh):
-            fresh = {}
-            for key, entry in zip(ids, entries, strict=True):
-                if (other := held.get(key)) is None and key not in fresh:
-                    fresh[key] = entry
-                elif other and _kind(other) != kind:
-                    pairs.append((entry, other) if kind == "rows" else (other, entry))
-                    self._join(key)
-                    segment.joined.append(key)
-                    segment.size += len(key) + _ID_BYTES
-        held.update(fresh)
-        size = _size(fresh, fresh.values())
-        self.size += size
-        segment.size += size
-        segment.ids += fresh
-        segment.times += array("d", [max([now, *segment.times[-1:]])]) * len(fresh)
-        self.counts[f"{kind}_waiting"] += len(fresh)
-        self.counts["labels_waiting" if kind == "rows" else "rows_waiting"] -= len(pairs)
-        self.counts[f"{kind}_repeated"] += len(ids) - len(fresh) - len(pairs)
+        kind, first, self._latest = entries.kind, self._index.next, max(now, self._latest)
+        numbers = self._index.look_up(entries.ids, add=True)
+        pairs, joined = list[tuple[bytes, bytes]](), ByteStrings.of([])
+        if (fresh := self._index.next - first) < count:
+            own, new = entries.items(), np.flatnonzero(numbers == UNKNOWN)
+            met = self._meet(kind, np.where(numbers < first, numbers, UNKNOWN))
+            pairs = [(own[at], other) if kind == ROW else (other, own[at]) for at, other in met]
+            joined = taken(entries.ids, np.array([at for at, _ in met], int))
+            rest = ByteStrings.of([own[at] for at in new.tolist()])
+            entries = Entries.of(taken(entries.ids, new), kind, rest)
+        kinds, times = bytes([kind]) * fresh, np.full(fresh, self._latest)
+        parts = entries.ids, kinds, entries.sizes, entries.compressed, times, joined
+        self._append(Segment(first, parts))
+        self._merge_small_segments()
+        self.counts[f"{_NAMES[kind]}_waiting"] += fresh
+        self.counts[f"{_NAMES[ROW + LABEL - kind]}_waiting"] -= len(pairs)
+        self.counts[f"{_NAMES[kind]}_repeated"] += count - fresh - len(pairs)
         self.counts["rows_joined"] += len(pairs)
         return pairs
 
     def expire(self, before: float, most_waiting: int, most_bytes: int) -> bool:
         """Forget the ids that came `before`, and the oldest beyond the limits. True if any went."""
-        held, known = self._entries, len(self._entries)
-        excess = self.counts["rows_waiting"] + self.counts["labels_waiting"] - most_waiting
-        expired = {"rows": 0, "labels": 0}
+        known = len(self._index)
         while self._segments:
             segment = self._segments[0]
-            ids, at, old = segment.ids, segment.start, bisect_right(segment.times, before)
-            while at < len(ids) and (at < old or excess > 0 or self.size > most_bytes):
-                entry = held.pop(ids[at])
-                self.size -= len(ids[at]) + len(entry) + _ID_BYTES
-                at += 1
-                if entry:
-                    expired[_kind(entry)] += 1
-                    excess -= 1
-            segment.start = at
-            if at < len(ids):
+            excess = self.counts["rows_waiting"] + self.counts["labels_waiting"] - most_waiting
+            gone = int(segment.times.searchsorted(before, "right")) - segment.start
+            if gone > 0 or excess > 0 or self.size > most_bytes:
+                kinds, sizes = segment.unexpired()
+                for amounts, too_much in (kinds != JOINED, excess), (sizes, self.size - most_bytes):
+                    gone = max(gone, int(np.append(0, amounts.cumsum()).searchsorted(too_much)))
+                gone = min(gone, len(kinds))
+                self._index.first += gone
+                for kind, name in _NAMES.items():
+                    expired = int(np.count_nonzero(kinds[:gone] == kind))
+                    self.counts.update({f"{name}_waiting": -expired, f"{name}_expired": expired})
+                self.size -= int(sizes[:gone].sum())
+                segment.start += gone
+            if segment.start < len(segment):
                 break
-            self._segments.popleft()
-        for kind, count in expired.items():
-            self.counts[f"{kind}_waiting"] -= count
-            self.counts[f"{kind}_expired"] += count
-        return len(held) < known
+            del self._segments[0]
+        return len(self._index) < known
 
     def save(self, write: Callable[[Any], str]) -> list[tuple[str, int]]:
         """Store what is new with `write`, which returns a name. Returns what `load` takes."""
-        self._merge_small_segments()
-        self._reclaim()
-        for segment in self._segments:
-            if segment.chunk is None:
-                segment.ids = segment.ids[segment.start :]
-                segment.times, segment.start = segment.times[segment.start :], 0
-                entries = list(map(self._entries.__getitem__, segment.ids))
-                segment.size = _size(segment.ids, entries) + _size(segment.joined, ())
-                segment.chunk = write(
-                    [segment.ids, entries, segment.times.tobytes(), segment.joined]
-                )
-        return [(str(segment.chunk), segment.start) for segment in self._segments]
+        segments, self._saves = self._segments, self._saves + 1
+        for at, segment in enumerate(segments):
+            # Of the stored segments, one is checked on each save.
+            if segment.chunk is None or at == self._saves % len(segments):
+                segment = segments[at] = segment.reclaimed()
+                segment.chunk = segment.chunk or write(segment.to_parts())
+        return [(str(segment.chunk), segment.start) for segment in segments]
 
     def load(self, saved: Iterable[Sequence[Any]], read: Callable[[str], Any]) -> None:
         for chunk, start in saved:
-            ids, entries, times, joined = read(chunk)
-            for key in filter(self._entries.__contains__, joined):
-                self._join(key)
-            self._entries.update(zip(ids[start:], entries[start:], strict=True))
-            self.size += _size(ids[start:], entries[start:])
-            size = _size(ids, entries) + _size(joined, ())
-            self._segments.append(_Segment(ids, array("d", times), joined, size, start, chunk))
+            segment = Segment(self._index.next - start, upgrade_waiting(read(chunk)), start, chunk)
+            numbers = self._index.look_up(segment.joined, add=False)
+            for number in numbers[numbers != UNKNOWN].tolist():
+                self._join(*self._place(number))
+            self._index.look_up(taken(segment.ids, slice(start, None)), add=True)
+            self._append(segment)
+            self._latest = segment.times.max(initial=self._latest)
 
-    def _join(self, key: str) -> None:
-        self.size -= len(self._entries[key])
-        self._entries[key] = _JOINED
+    def _meet(self, kind: int, numbers: np.ndarray) -> list[tuple[int, bytes]]:
+        """Join the held ids that are of the other kind. Returns their indices and entries."""
+        met, held = [], np.flatnonzero(numbers != UNKNOWN)
+        for at, number in zip(held.tolist(), numbers[held].tolist(), strict=True):
+            segment, place = self._place(number)
+            if segment.kinds[place] not in (JOINED, kind):
+                met.append((at, segment.entry(place)))
+                self._join(segment, place)
+        return met
 
-    def _open_segment(self) -> _Segment:
-        segments = self._segments
-        if not segments or segments[-1].chunk or segments[-1].size >= _SEGMENT_BYTES:
-            segments.append(_Segment())
-        return segments[-1]
+    def _place(self, number: int) -> tuple[Segment, int]:
+        segment = self._segments[bisect_right(self._segments, number, key=_first) - 1]
+        return segment, number - segment.first
+
+    def _join(self, segment: Segment, at: int) -> None:
+        if segment.kinds[at] != JOINED:
+            self.size -= segment.sizes.item(at)
+            segment.kinds[at] = JOINED
+
+    def _append(self, segment: Segment) -> None:
+        self._segments.append(segment)
+        self.size += int(segment.unexpired()[1].sum())
 
     def _merge_small_segments(self) -> None:
-        """Merge segments of similar size, or a slow stream would leave one for every commit."""
+        """Merge segments of similar size, or a slow stream would leave one for every batch."""
         segments = self._segments
-        while len(segments) > 1 and segments[-1].chunk is None:
-            older, newer = segments[-2], segments[-1]
-            if older.size > 2 * newer.size or older.size + newer.size > _SEGMENT_BYTES:
+        while len(segments) > 1:
+            older, newer = segments[-2].size, segments[-1].size
+            if older > 2 * newer or older + newer > _SEGMENT_BYTES:
                 return
-            segments.pop()
-            older.ids += newer.ids
-            older.times += newer.times
-            older.joined += newer.joined
-            older.size, older.chunk = older.size + newer.size, None
-
-    def _reclaim(self) -> None:
-        """Check one segment on each save, and rewrite it if many of its rows have gone."""
-        self._saves += 1
-        if self._segments:
-            segment = self._segments[self._saves % len(self._segments)]
-            ids = segment.ids[segment.start :]
-            live = _size(ids, map(self._entries.__getitem__, ids)) + _size(segment.joined, ())
-            if live < 0.7 * segment.size:
-                segment.chunk = None
-
-
-def _kind(entry: bytes) -> str:
-    return "labels" if entry[:1] == LABEL else "rows"
-
-
-def _size(ids: Any, entries: Iterable[bytes]) -> int:
-    return sum(map(len, ids)) + sum(map(len, entries)) + len(ids) * _ID_BYTES
+            segments[-2].extend(segments[-1])
+            del segments[-1]
