@@ -4,13 +4,15 @@ It also learns a drifting stream that is keyed over 16 partitions, through a cra
 """
 
 import argparse
+import io
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import count, cycle
+from contextlib import nullcontext, suppress
+from itertools import chain, count, cycle, repeat
 from typing import Any, NamedTuple
 
+import fastavro
 import psutil
 import pyarrow as pa
 from pyarrow import csv
@@ -18,11 +20,16 @@ from pyarrow import csv
 from benchmarks import kafka_load, report
 from benchmarks.local_cluster import BenchmarkCluster, loads, start_cluster, wait_until
 from benchmarks.report import COUNT, RATIO, Table
+from schema_registry import SchemaRegistry
+from stormtree.data.messages import parse
+from stormtree.jobs.codecs import decoder_of
 from stormtree.redis.models import SERVING, TRAINING, StoredModel
 
 SAMPLE_ROWS, BARE_MESSAGES = 200_000, 1_000_000
 DRIFTING_ROWS, DRIFT_EVERY, NEW_ROWS = 600_000, 285_000, 20_000
-CASES = {"JSON": 1, "JSON, 16 partitions": 16}
+# How many partitions each case has
+CASES = {"JSON": 1, "JSON, 16 partitions": 16, "Avro": 1}
+_AVRO_TYPES = {pa.int64(): "long", pa.float64(): "double", pa.string(): "string"}
 
 
 class Timing(NamedTuple):
@@ -34,6 +41,29 @@ def generated(cluster: BenchmarkCluster, *options: Any) -> pa.Table:
     path = cluster.servers.project / "generated.csv"
     path.write_text(cluster.servers.stormtree("generate", "agrawal", *options).stdout)
     return csv.read_csv(path)
+
+
+def messages(
+    table: pa.Table, rows: int, job: str, topic: str, registry: SchemaRegistry | None
+) -> Iterator[bytes]:
+    """Each row to classify has an id, and so is kept for its late label."""
+    table = table if job == TRAINING else table.drop_columns("class")
+    if registry is None:
+        lines = kafka_load.json_lines(table, rows)
+        named = (b'{"id":"row-%d",%b' % (number, line[1:]) for number, line in enumerate(lines))
+        return lines if job == TRAINING else named
+    fields = [{"name": field.name, "type": _AVRO_TYPES[field.type]} for field in table.schema]
+    schema, bodies = {"type": "record", "name": "Loan", "fields": fields}, []
+    parsed = fastavro.parse_schema(schema)
+    for row in table.to_pylist():
+        fastavro.schemaless_writer(body := io.BytesIO(), parsed, row)
+        bodies.append(body.getvalue())
+    named = [{"name": "id", "type": "string"}] * (job == SERVING)
+    header = registry.register(f"{topic}-value", schema | {"fields": named + fields})
+    # Avro writes a short string as twice its length, and its text.
+    ids = (bytes([2 * len(text := b"row-%d" % number)]) + text for number in range(rows))
+    starts = ids if named else repeat(b"", rows)
+    return (header + start + body for start, body in zip(starts, cycle(bodies)))
 
 
 def cpu_seconds(cluster: BenchmarkCluster, model: StoredModel) -> Counter[str]:
@@ -65,7 +95,6 @@ def timed(cluster: BenchmarkCluster, model: StoredModel, job: str, rows: int) ->
 
 
 def rates(cluster: BenchmarkCluster, cases: list[str], rows: int) -> Iterator[Table]:
-    """Each row to classify has an id, and so is kept for its late label."""
     table = generated(cluster, "--rows", SAMPLE_ROWS)
     columns = {"rows a second": COUNT, "bare consumer": COUNT, "/ bare": RATIO, "/ JSON": RATIO}
     speeds = Table("From a backlog to the commit", {"job": "", "messages": "", **columns})
@@ -74,19 +103,22 @@ def rates(cluster: BenchmarkCluster, cases: list[str], rows: int) -> Iterator[Ta
     found: dict[tuple[str, str], Timing] = {}
     bare: dict[str, float] = {}
     for case in cases:
-        model = cluster.create(table, f"--partitions={CASES[case]}")
-        questions = kafka_load.json_lines(table.drop_columns("class"), rows)
-        with_ids = (b'{"id":"row-%d",%s' % (n, line[1:]) for n, line in enumerate(questions))
-        for job, role, values in (
-            (TRAINING, "train", kafka_load.json_lines(table, rows)),
-            (SERVING, "classify", with_ids),
-        ):
-            keys = cycle(b"%d" % key for key in range(1_009)) if CASES[case] > 1 else None
-            kafka_load.fill(cluster.kafka, model.topics[role], values, keys=keys)
-            if job not in bare:
-                most = min(BARE_MESSAGES, rows)
-                bare[job] = kafka_load.consuming_rate(cluster.kafka, model.topics[role], most)
-            found[job, case] = timed(cluster, model, job, rows)
+        with SchemaRegistry() if case == "Avro" else nullcontext() as registry:
+            options = [f"--registry={registry.url}"] if registry else []
+            model = cluster.create(table, f"--partitions={CASES[case]}", *options)
+            for job, role in (TRAINING, "train"), (SERVING, "classify"):
+                topic = model.topics[role]
+                keys = cycle(b"%d" % key for key in range(1_009)) if CASES[case] > 1 else None
+                values = messages(table, rows, job, topic, registry)
+                if registry:  # The first Avro message on a host compiles a kernel.
+                    values = chain([first := next(values)], values)
+                    parse([first], model.schema, "json", True, decoder=decoder_of(model))
+                kafka_load.fill(cluster.kafka, topic, values, keys=keys)
+                if job not in bare:
+                    bare[job] = kafka_load.consuming_rate(
+                        cluster.kafka, topic, min(BARE_MESSAGES, rows)
+                    )
+                found[job, case] = timed(cluster, model, job, rows)
         cluster.remove(model)
     for (job, case), (rate, cpu) in sorted(found.items(), key=lambda item: item[0][0] != TRAINING):
         speeds.add(job, case, rate, bare[job], rate / bare[job], rate / found[job, cases[0]].rate)

@@ -58,7 +58,8 @@ def lines(pieces: Iterable[Piece], rows: int) -> tuple[bytes, np.ndarray]:
     """The text, with a line break after each row, and where each row ends."""
     parts: list[Piece] = []
     for is_fixed, run in groupby([*pieces, b"\n"], lambda piece: isinstance(piece, bytes)):
-        parts += [b"".join(run)] if is_fixed else run  # Arrow takes as long for each piece.
+        alike = list(run)
+        parts += [b"".join(alike)] if is_fixed else alike  # Arrow takes as long for each piece.
     if len(parts) == 1:
         return parts[0] * rows, len(parts[0]) * np.arange(1, rows + 1)
     parts.append(b"")  # This is Arrow's separator.

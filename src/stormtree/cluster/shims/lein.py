@@ -63,7 +63,8 @@ def _python_files() -> list[Path]:
 
 def _cached(name: str, make: Callable[[Path], Path]) -> Path:
     """The file that `make` produces from a copy of the project's Java side."""
-    sources = [PROJECT, *sorted(path for path in JAVA_SOURCES.rglob("*") if path.is_file())]
+    found = JAVA_SOURCES.rglob("*", recurse_symlinks=True)
+    sources = [PROJECT, *sorted(path for path in found if path.is_file())]
     key = hashlib.sha256(repr([(str(path), path.read_bytes()) for path in sources]).encode())
     cached = folders.cache() / "builds" / key.hexdigest()[:16] / name
     if cached.exists():

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -13,6 +14,7 @@ from stormtree.data.cells import BadCell, are_categories, category
 from stormtree.data.lines import MAGIC_BYTE
 from stormtree.data.message_columns import ByteStrings, Messages
 from stormtree.data.messages import Decoder, Parsed, Rejection
+from stormtree.data.records import BadRecord
 from stormtree.data.schema import Schema
 from stormtree.kafka.record_batches import gathered
 
@@ -44,7 +46,9 @@ def rows_to_keep(
     text = answers.text + messages.values.data if ids else b""
     pieces = gathered(text, starts.ravel(), both.ravel())
     entries = ByteStrings(pieces.data, (answer_sizes + 1 + sizes[rows]).astype(np.int32))
-    return Entries.of(ByteStrings.of_texts(ids), ROW, entries), int(np.count_nonzero(wanted)) - len(rows)
+    return Entries.of(ByteStrings.of_texts(ids), ROW, entries), int(np.count_nonzero(wanted)) - len(
+        rows
+    )
 
 
 def read_labels(parsed: Parsed, schema: Schema) -> tuple[Entries, list[Rejection]]:
@@ -72,7 +76,8 @@ def joined(
     """Join two entries. Returns the answer that was served, the label, and the row to learn."""
     answer, _, line = row.partition(b"\n")
     if form == "json":
-        line = decoder.as_json(line) if decoder and line[0] == MAGIC_BYTE else line
+        with suppress(BadRecord):  # Its schema is gone, so training will reject the row.
+            line = decoder.as_json(line) if decoder and line[0] == MAGIC_BYTE else line
         opened = line.replace(b"\n", b" ").rstrip()[:-1]
         comma = b"" if opened.rstrip().endswith(b"{") else b","
         # Of two fields with one name, the later counts.

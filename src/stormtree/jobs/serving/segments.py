@@ -50,7 +50,11 @@ class Segment:
     def __init__(self, first: int, parts: Any, start: int = 0, chunk: str | None = None) -> None:
         self.first, self.start, self.chunk = first, start, chunk
         ids, kinds, self.sizes, self._compressed, self.times, joined = parts
-        self.ids, self.joined, self.kinds = ByteStrings(*ids), ByteStrings(*joined), bytearray(kinds)
+        self.ids, self.joined, self.kinds = (
+            ByteStrings(*ids),
+            ByteStrings(*joined),
+            bytearray(kinds),
+        )
         self._data, self._spans = b"", np.zeros((0, 2), np.int32)
 
     def __len__(self) -> int:
@@ -80,7 +84,10 @@ class Segment:
 
     def extend(self, newer: Segment) -> None:
         self._data, self._compressed = self._decompress() + newer._decompress(), b""
-        self.ids, self.joined = self.ids.followed_by(newer.ids), self.joined.followed_by(newer.joined)
+        self.ids, self.joined = (
+            self.ids.followed_by(newer.ids),
+            self.joined.followed_by(newer.joined),
+        )
         self.sizes = np.append(self.sizes, newer.sizes)
         self.times = np.append(self.times, newer.times)
         self.kinds, self.chunk = self.kinds + newer.kinds, None
@@ -91,7 +98,9 @@ class Segment:
         if sizes.sum() + _size(self.joined) >= 0.7 * self.size:
             return self
         rest, entries = slice(self.start, None), ByteStrings(self._decompress(), self.sizes)
-        kept = gathered(entries.data, entries.spans()[rest, 0], self.sizes[rest] * (kinds != JOINED))
+        kept = gathered(
+            entries.data, entries.spans()[rest, 0], self.sizes[rest] * (kinds != JOINED)
+        )
         ids, compressed = taken(self.ids, rest), zstd.compress(kept.data, 1)
         parts = ids, kinds, kept.sizes, compressed, self.times[rest].copy(), self.joined
         return Segment(self.first + self.start, parts)
