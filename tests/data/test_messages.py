@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reading import first_come_codes
+from reading import decoded, first_come_codes
 from stormtree.data import records
 from stormtree.data.codebook import Codebook
 from stormtree.data.message_columns import Messages
 from stormtree.data.messages import parse
-from stormtree.data.rejections import QUOTED_BYTES, quoted
+from stormtree.data.rejections import QUOTED_BYTES, quoted, rebuilt
 from stormtree.data.schema import CATEGORICAL, NUMERIC, Schema
 
 SCHEMA = Schema(("x", "card.kind"), (NUMERIC, CATEGORICAL), "y", order=("x", "card.kind", "y"))
@@ -94,6 +94,15 @@ def test_a_quoted_csv_cell_may_hold_anything(texts):
     csv.writer(message := io.StringIO()).writerows(rows)
     as_json = [json.dumps(dict(zip(SCHEMA.order, row, strict=True))).encode() for row in rows]
     assert encoded([[message.getvalue().encode()] * 2], "csv") == encoded([as_json * 2])
+
+
+@pytest.mark.parametrize("form", ["json", "csv"])
+def test_a_typed_row_is_quoted_so_that_it_reads_the_same(form):
+    schema = SCHEMA.altered({"when": "date"}, ())
+    sent = [GOOD, b'{"x": "inf", "card.kind": "a,\\n", "when": "2024-01-31 10:00", "y": 7}']
+    rows = parse(sent, schema, "json", training=True).rows
+    again = [rebuilt(rows, row, schema, form)["row"].encode() for row in range(2)]
+    assert decoded(schema, [parse(again, schema, form, True).rows]) == decoded(schema, [rows])
 
 
 def test_a_stray_quote_in_csv_harms_only_its_line():

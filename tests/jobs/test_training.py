@@ -36,3 +36,4 @@ def test_a_dirty_stream_gives_the_model_of_one_process_across_restarts(cluster, 
     assert record["rows_learned"] + record["rows_rejected"] == len(y)
     assert len(rejected) == record["rows_rejected"] > 100
     assert "a stray label" in json.loads(rejected[0])["reason"]
+    assert model.schema.target in json.loads(json.loads(rejected[0])["row"])

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
+from types import SimpleNamespace
 from typing import Any
 
 import orjson
@@ -73,6 +74,13 @@ def from_csv(line: bytes, names: Sequence[str]) -> Record:
     if len(cells) != len(names):
         raise BadRecord(f"expected {len(names)} cells, found {len(cells)}")
     return dict(zip(names, cells, strict=True))
+
+
+def csv_lines(rows: Iterable[Iterable[Any]]) -> list[bytes]:
+    lines: list[str] = []
+    # The writer quotes any cell that holds a letter of its line ending.
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return [line[:-2].encode() for line in lines]
 
 
 def flatten(

@@ -1,15 +1,13 @@
 """A file's rows as messages."""
 
-import csv
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from stormtree.data import columns, json_text
+from stormtree.data import columns, json_text, records
 from stormtree.data.files import Chunk, DataFile
 from stormtree.data.schema import Schema
 from stormtree.kafka.grouping import group_lines
@@ -29,7 +27,8 @@ def lines_of(chunk: Chunk, schema: Schema, form: str) -> list[bytes]:
         if name not in schema.ignored
     }
     if form == "csv":
-        return _csv_lines([table.get(name, [None] * chunk.length) for name in schema.order])
+        ordered = (table.get(name, [None] * chunk.length) for name in schema.order)
+        return records.csv_lines(zip(*map(columns.cells, ordered), strict=True))
     pieces = json_text.fields((name, [_as_json(column)]) for name, column in table.items())
     return json_text.lines(pieces, chunk.length)[0].split(b"\n")[:-1]
 
@@ -74,11 +73,3 @@ def _as_json(column: Any) -> Any:
         return json_text.numbers(column)
     places, distinct = columns.factorize(column)
     return json_text.cells([*distinct, None], places % (len(distinct) + 1))
-
-
-def _csv_lines(table: list[Any]) -> list[bytes]:
-    lines: list[str] = []
-    # The writer quotes any cell that holds a letter of its line ending.
-    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    writer.writerows(zip(*map(columns.cells, table), strict=True))
-    return [line[:-2].encode() for line in lines]

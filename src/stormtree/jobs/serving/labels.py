@@ -1,7 +1,6 @@
 """Late labels: what is kept of a row and of a label, and the labelled row that they make."""
 
 import csv
-import io
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from stormtree.data import records
 from stormtree.data.cells import BadCell, are_categories, category
 from stormtree.data.lines import MAGIC_BYTE
 from stormtree.data.message_columns import ByteStrings, Messages
@@ -84,9 +84,7 @@ def joined(
         return answer, label, b"%s%s%s:%s}" % (opened, comma, _quoted(schema.target), label)
     cells = next(csv.reader([line.decode("utf-8-sig")], skipinitialspace=True))
     cells[schema.order.index(schema.target)] = orjson.loads(label)
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="").writerow(cells)
-    return answer, label, text.getvalue().encode()
+    return answer, label, records.csv_lines([cells])[0]
 
 
 def _keys(ids: list[Any]) -> list[Any]:

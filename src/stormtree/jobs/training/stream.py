@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stormtree.data.codebook import TOO_MANY_CLASSES
+from stormtree.data.rejections import rebuilt
 from stormtree.data.rows import Rows
 from stormtree.kafka.batches import Origin
 from stormtree.learners.encoding.classes import NO_ROOM, WAITING
@@ -133,10 +134,10 @@ class StreamTraining(TrainingJob):
             if isinstance(step, Recoding):
                 yield from self.recode(step)
                 continue
-            rejections += [
-                (*places[step.start + row].tolist(), _REASONS[step.labels[row]])
-                for row in np.flatnonzero(step.skipped)
-            ]
+            for row in np.flatnonzero(step.skipped).tolist():
+                quoted = rebuilt(rows, step.start + row, self.model.schema, self.model.form)
+                place, reason = places[step.start + row].tolist(), _REASONS[step.labels[row]]
+                rejections.append((*place, reason, quoted))
             yield from self.learn_rows(*step.learnable()[:2])
         return rejections
 
