@@ -21,10 +21,11 @@ def fetch(queue, times, count):
         queue.add(Fetched("t", data, [], queue.offset))
 
 
-def take(queues, hold=0):
+def take(queues, hold=0, share=10_000):
     for queue in queues:
-        queue.decode(200)
-    if not (merged := merge(queues, awaited(queues, hold, 10_000))):
+        queue.share = share
+        queue.decode()
+    if not (merged := merge(queues, awaited(queues, hold))):
         return []
     found = [tuple(value[:2]) for value in merged[0].messages().values.items()]
     assert merged[1].tolist() == [partition for partition, _ in found]
@@ -43,7 +44,7 @@ def test_the_order_is_that_of_taking_the_earliest_first_message(logs, rng):
             queues = [PartitionQueue(number, offset, -1) for number, offset in enumerate(done)]
         number = rng.integers(len(logs))
         fetch(queues[number], logs[number], rng.integers(4))
-        found += take(queues)
+        found += take(queues, share=200)
     assert found == [(number, offset) for number, _, offset in merged_one_by_one(sent)]
 
 

@@ -23,6 +23,7 @@ from stormtree.kafka.backlog import read_backlog
 from stormtree.kafka.clients import consumer, create_topics
 from stormtree.kafka.progress import progress
 from stormtree.kafka.reading import TopicReader
+from stormtree.kafka.record_batches import warm_up
 from stormtree.redis.lifecycle import delete
 from stormtree.web.overview import Overview
 from stormtree.web.prometheus import exposition
@@ -91,7 +92,7 @@ def send_timed(cluster, topic, messages, **options):
 
 
 def test_a_backlog_has_one_order_from_whichever_commit_it_is_read(cluster, monkeypatch):
-    monkeypatch.setattr("stormtree.kafka.reading._FETCH_BYTES", 1)
+    monkeypatch.setattr("stormtree.kafka.merging._SHARED_BYTES", 1)
     monkeypatch.setattr("stormtree.kafka.reading._BATCH_BYTES", 300_000)
     create_topics(cluster.environment, ["merged"], partitions=5)
     rng, now = np.random.default_rng(0), int(time.time() * 1_000)
@@ -110,6 +111,25 @@ def test_a_backlog_has_one_order_from_whichever_commit_it_is_read(cluster, monke
     ends = [("merged", number, partitions[:2_000].count(number)) for number in range(4)]
     built = [found[0] for found in read_backlog(cluster.environment, ends, 1) if found]
     assert messages_of(built) == [value for *_, value in merged_one_by_one(sent[:2_000])]
+
+
+def test_a_backlog_on_256_partitions_takes_bounded_memory(cluster):
+    create_topics(cluster.environment, ["wide"], partitions=256)
+    now, filling = int(time.time() * 1_000), b" " * 100_000
+    # The partitions follow each other in time, so all but one must wait. They hold 256 MB.
+    sent = [(n // 10, now - n // 10 * 10 + n % 10, b"%5d" % n + filling) for n in range(2_560)]
+    send_timed(cluster, "wide", sent, compression_type="lz4")
+    expected = [int(value[:5]) for *_, value in sorted(sent, key=lambda message: message[1])]
+    reading, found = Reading(cluster, "wide", {}), []
+    warm_up(writing=False)
+    sizes = [psutil.Process().memory_info().rss]
+    while len(found) < len(sent):
+        found += (int(value[:5]) for value in messages_of(reading.take(1)))
+        sizes.append(psutil.Process().memory_info().rss)
+    with closing(KafkaAdminClient(bootstrap_servers=cluster.kafka)) as admin:
+        admin.delete_topics(["wide"])
+    assert found == expected
+    assert max(sizes) - sizes[0] < 100 << 20
 
 
 def test_a_quiet_partition_holds_back_only_briefly_and_a_new_one_is_taken_up(cluster, monkeypatch):

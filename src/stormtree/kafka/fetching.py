@@ -45,6 +45,7 @@ class Fetcher:
         self.topics: dict[str, Topic] | None = None  # a new object whenever it was described
         self._replies = SimpleQueue[tuple[Any, Any, Any]]()
         self._busy_until: dict[int | None, float] = {}  # by broker; None is for describing
+        self._asked_at: dict[int, float] = {}
         self._failures: dict[tuple[str, int], tuple[float, str]] = {}  # since when, and why
         self._describe_at, self._described, self._last_message = (time.monotonic(),) * 3
 
@@ -57,8 +58,8 @@ class Fetcher:
         (topic, number), (_, cause) = away[0], failures[away[0]]
         return f"Kafka cannot serve partition {number} of {topic}{others}: {cause}."
 
-    def request(self, queues: Queues, share: int) -> None:
-        """Fetch about `share` bytes for each queue that has room."""
+    def request(self, queues: Queues) -> None:
+        """Fetch for each queue that has room."""
         now = time.monotonic()
         if now >= max(self._describe_at, self._busy_until.get(None, 0)):
             self._busy_until[None], self._describe_at = FOREVER, now + _DESCRIBE_SECONDS
@@ -69,16 +70,21 @@ class Fetcher:
                 leader, _ = topic.leaders.get(queue.number, (NO_LEADER, 0))
                 if queue.offset >= queue.stop:
                     continue
-                if not queue.has_room(share):
+                if not queue.has_room:
                     queue.end = FOREVER  # More may have come by the time that it has room.
                 elif leader == NO_LEADER:
                     self._fail((name, queue.number), "it has no leader")
                 elif now >= self._busy_until.get(leader, 0):
                     wanted[leader][name, queue.number] = queue
         pace = _IDLE if now > self._last_message + _IDLE_SECONDS else _BUSY
+        # A fetch that waits for new messages would hold up the next one, which a backlog needs.
+        has_backlog = any(queue.is_behind for own in queues.values() for queue in own)
         for leader, asked in wanted.items():
-            is_behind = any(queue.is_behind for queue in asked.values())
-            request = self._fetch_request(asked, share, _AT_ONCE if is_behind else pace)
+            is_early = now < self._asked_at.get(leader, 0) + _BUSY["max_wait_ms"] / 1_000
+            if has_backlog and is_early and not any(queue.is_behind for queue in asked.values()):
+                continue
+            request = self._fetch_request(asked, _AT_ONCE if has_backlog else pace)
+            self._asked_at[leader] = now
             self._busy_until[leader] = FOREVER
             self.brokers.send(request, leader, partial(self._deliver, leader, (asked, request)))
 
@@ -106,7 +112,7 @@ class Fetcher:
         self._replies.put((leader, fetch, response))
 
     def _fetch_request(
-        self, asked: Mapping[tuple[str, int], PartitionQueue], share: int, pace: Mapping[str, int]
+        self, asked: Mapping[tuple[str, int], PartitionQueue], pace: Mapping[str, int]
     ) -> Any:
         assert self.topics is not None
         partitions = defaultdict(list)
@@ -117,7 +123,7 @@ class Fetcher:
                 current_leader_epoch=self.topics[name].leaders[number][1],
                 fetch_offset=queue.offset,
                 last_fetched_epoch=queue.epoch,
-                partition_max_bytes=max(share, queue.batch_bytes),
+                partition_max_bytes=max(queue.share, queue.batch_bytes),
             )
             partitions[name].append(wanted)
         topics = [

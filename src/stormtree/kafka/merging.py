@@ -17,6 +17,7 @@ from .record_kernels import HEADERS, KEY, OFFSET, TIME
 
 UNKNOWN_EPOCH = -1
 NEVER, FOREVER = -(2**63), 2**63 - 1
+_SHARED_BYTES, _SMALLEST_SHARE, _LARGEST_SHARE = 16 << 20, 32 << 10, 4 << 20
 
 
 @dataclass(slots=True)
@@ -35,6 +36,8 @@ class PartitionQueue:
         end: where the partition ended at the last fetch
         stop: the offset from which messages are not wanted
         latest: the greatest timestamp among the records that were last decoded
+        share: how many bytes to fetch, and to decode ahead
+        memory: how many bytes it holds, some of which may have been taken
         batch_bytes: how large a fetch must be to hold one of the producer's batches
         is_blocked: whether a gap follows the messages in the queue
     """
@@ -42,7 +45,8 @@ class PartitionQueue:
     def __init__(self, number: int, offset: int, epoch: int, stop: int = FOREVER) -> None:
         self.number, self.offset, self.epoch, self.stop = number, offset, epoch, stop
         self.taken, self.end, self.latest, self.arrived = offset, FOREVER, NEVER, -np.inf
-        self.batch_bytes, self.is_blocked = 0, False
+        self.share = self.memory = self.batch_bytes = self._decoded_bytes = 0
+        self.is_blocked = False
         self._fetches: deque[Fetched] = deque()
         self._chunks: deque[_Chunk] = deque()
 
@@ -71,18 +75,20 @@ class PartitionQueue:
     def waiting_since(self) -> float:
         return self._chunks[0].arrived if self._chunks else np.inf
 
-    def has_room(self, most_bytes: int) -> bool:
+    @property
+    def has_room(self) -> bool:
         is_blocked = self._fetches or (self.is_blocked and self._chunks)
-        return not is_blocked and self._decoded_bytes() < most_bytes
+        return not is_blocked and self._decoded_bytes < self.share
 
     def add(self, fetched: Fetched) -> None:
         self._fetches.append(fetched)
         (self.offset, self.epoch), self.arrived = fetched.end, time.monotonic()
         self.is_blocked = False
+        self._measure()
 
-    def decode(self, most_bytes: int) -> None:
-        while self._fetches and self._decoded_bytes() < most_bytes:
-            data, table = self._fetches[0].decode(most_bytes)
+    def decode(self) -> None:
+        while self._fetches and self._decoded_bytes < self.share:
+            data, table = self._fetches[0].decode(self.share)
             if not self._fetches[0]:
                 self._fetches.popleft()
             if len(table := table[: table[:, OFFSET].searchsorted(self.stop)]):
@@ -92,6 +98,7 @@ class PartitionQueue:
                 )
                 self._chunks.append(_Chunk(Records(data, table), times, self.arrived))
                 self.latest = int(times[-1])
+            self._measure()
 
     def take(self, until: int) -> list[tuple[Records, np.ndarray]]:
         """Remove the records up to a time, that one included."""
@@ -102,23 +109,35 @@ class PartitionQueue:
             chunk.records, chunk.times = Records(data, table[count:]), chunk.times[count:]
             if not len(chunk.times):
                 self._chunks.popleft()
+            self._measure()
         return taken
 
-    def _decoded_bytes(self) -> int:
-        return sum(
-            int(table[-1, HEADERS] - table[0, KEY]) + table.nbytes
-            for _, table in (chunk.records for chunk in self._chunks)
-        )
+    def _measure(self) -> None:
+        self._decoded_bytes, self.memory = 0, sum(len(fetched.data) for fetched in self._fetches)
+        for data, table in (chunk.records for chunk in self._chunks):
+            self._decoded_bytes += table.item(-1, HEADERS) - table.item(0, KEY) + table.nbytes
+            self.memory += len(data) + table.nbytes
 
 
-def awaited(queues: Sequence[PartitionQueue], hold: float, share: int) -> list[PartitionQueue]:
+def divide_memory(queues: Sequence[PartitionQueue]) -> None:
+    """Each has an equal share. Those that have run dry, and so hold up the rest, may get more."""
+    dry = [queue for queue in queues if queue.bound == NEVER and queue.is_behind]
+    usual = max(_SHARED_BYTES // len(queues), _SMALLEST_SHARE)
+    spare = (3 * _SHARED_BYTES - sum(queue.memory for queue in queues)) // max(3 * len(dry), 1)
+    for queue in queues:
+        queue.share = min(usual, _LARGEST_SHARE)
+    for queue in dry:
+        queue.share = min(max(usual, spare), _LARGEST_SHARE)
+
+
+def awaited(queues: Sequence[PartitionQueue], hold: float) -> list[PartitionQueue]:
     """The partitions that may yet bring an earlier message.
 
     One that has a backlog is waited for however long it takes. One that is at its end but has just
     had messages is waited for until a message has waited `hold` seconds, or a queue is full.
     """
     recent = time.monotonic() - hold
-    is_patient = hold and all(q.waiting_since > recent and q.has_room(share) for q in queues)
+    is_patient = hold and all(q.waiting_since > recent and q.has_room for q in queues)
     return [queue for queue in queues if queue.is_behind or (is_patient and queue.arrived > recent)]
 
 

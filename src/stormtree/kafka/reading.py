@@ -13,7 +13,7 @@ from stormtree.data.message_columns import QUOTED_BYTES, Messages
 
 from .batches import Batch, Origin, log_key, position_key
 from .fetching import Fetcher, Gap
-from .merging import FOREVER, UNKNOWN_EPOCH, PartitionQueue, awaited, merge
+from .merging import FOREVER, UNKNOWN_EPOCH, PartitionQueue, awaited, divide_memory, merge
 from .progress import first_unread, with_loss
 from .record_batches import Records
 from .record_kernels import HEADERS, KEY, LEADER_EPOCH, LINES, OFFSET, VALUE
@@ -21,8 +21,6 @@ from .record_kernels import HEADERS, KEY, LEADER_EPOCH, LINES, OFFSET, VALUE
 _BATCH_BYTES = 4 << 20
 # One message may grow to this size, as typed rows or as answers.
 _MAX_TYPED_BYTES = 32 << 20
-# A topic's partitions share this much for each fetch, within these bounds for each.
-_FETCH_BYTES, _SMALLEST_SHARE, _LARGEST_SHARE = 16 << 20, 32 << 10, 4 << 20
 
 
 class TopicReader:
@@ -76,11 +74,9 @@ class TopicReader:
         while True:
             gaps = self._fetcher.receive(wait)
             batches = [*self._follow_topics(), *self._cross(gaps)]
-            partitions = max(map(len, self._queues.values()), default=1)
-            share = min(max(_FETCH_BYTES // partitions, _SMALLEST_SHARE), _LARGEST_SHARE)
             for topic in filter(self._queues.__contains__, self._topics):
-                batches += self._take(topic, share)
-            self._fetcher.request(self._queues, share)
+                batches += self._take(topic)
+            self._fetcher.request(self._queues)
             if batches or (wait := deadline - time.monotonic()) <= 0:
                 return batches
 
@@ -156,14 +152,16 @@ class TopicReader:
         for topic, position in positions.items():
             yield self._without_messages(topic, position)
 
-    def _take(self, topic: str, share: int) -> Iterator[Batch]:
+    def _take(self, topic: str) -> Iterator[Batch]:
         queues, main = self._queues[topic], self._queues[self._topics[0]]
+        divide_memory(queues)
         for queue in queues:
-            queue.decode(share)
+            queue.decode()
         # On a backlog, labels must not run far ahead of their rows, nor joined rows of older ones.
         behind = [] if queues is main else [queue.bound for queue in main if queue.is_behind]
         is_due = min(queue.first_time for queue in queues) <= min(behind, default=FOREVER)
-        if is_due and (merged := merge(queues, awaited(queues, self._hold, share))):
+        if is_due and (merged := merge(queues, awaited(queues, self._hold))):
+            divide_memory(queues)  # for the next fetch
             yield from self._batches(topic, *merged)
         # Aborted transactions and their markers take offsets too.
         passed = [queue for queue in queues if not queue and queue.taken < queue.next_wanted]

@@ -83,7 +83,7 @@ class Fetched:
                 raise self._damage(offset, "its checksum or its size is wrong")
             batches = batches[:-1]
         unread = batches[:, LAST] >= offset
-        self._data, self._batches = data, batches[unread]
+        self.data, self._batches = data, batches[unread]
         self._is_wanted = _is_committed(batches, sorted(aborted))[unread]
         self.end = (int(batches[-1, LAST]) + 1, int(batches[-1, EPOCH])) if self else (offset, -1)
         sizes = batches[:, STOP] - batches[:, START] + HEADER_BYTES
@@ -94,7 +94,7 @@ class Fetched:
 
     def decode(self, most_bytes: int) -> Records:
         """The next batches' records. It stops at the batch that passes `most_bytes`."""
-        data, batches, taken = self._data, self._batches[self._is_wanted], len(self._batches)
+        data, batches, taken = self.data, self._batches[self._is_wanted], len(self._batches)
         if (batches[:, FLAGS] & CODEC).any() or (batches[:, MAGIC] < 2).any():
             data, batches = self._decompressed(batches, most_bytes)
             taken = int(np.flatnonzero(self._is_wanted)[len(batches) - 1]) + 1
@@ -115,9 +115,9 @@ class Fetched:
             start, stop, base, _, _, magic, flags = batch[: FLAGS + 1].tolist()
             try:
                 if magic < 2:
-                    bodies.append(_upgraded(self._data[start:stop], magic, batch))
+                    bodies.append(_upgraded(self.data[start:stop], magic, batch))
                 else:
-                    bodies.append(_DECOMPRESS[flags & CODEC](self._data[start:stop]))
+                    bodies.append(_DECOMPRESS[flags & CODEC](self.data[start:stop]))
             except Exception as error:  # Each codec has errors of its own.
                 raise self._damage(base, f"it cannot be unpacked: {error!r}") from error
             batch[START], batch[STOP] = size, (size := size + len(bodies[-1]))

@@ -3,6 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -130,12 +131,13 @@ class StreamTraining(TrainingJob):
     def _learn_labelled(self, rows: Rows, places: np.ndarray) -> Steps[list[Any]]:
         """Returns a rejection for each row whose label is no class."""
         rejections: list[Any] = []
+        as_read = replace(rows, values=rows.values.copy())  # The encoder overwrites them.
         for step in self.encoder.encode(rows, self.stored_rows):
             if isinstance(step, Recoding):
                 yield from self.recode(step)
                 continue
             for row in np.flatnonzero(step.skipped).tolist():
-                quoted = rebuilt(rows, step.start + row, self.model.schema, self.model.form)
+                quoted = rebuilt(as_read, step.start + row, self.model.schema, self.model.form)
                 place, reason = places[step.start + row].tolist(), _REASONS[step.labels[row]]
                 rejections.append((*place, reason, quoted))
             yield from self.learn_rows(*step.learnable()[:2])
