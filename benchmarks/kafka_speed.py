@@ -25,7 +25,8 @@ from stormtree.data.messages import parse
 from stormtree.jobs.codecs import decoder_of
 from stormtree.redis.models import SERVING, TRAINING, StoredModel
 
-SAMPLE_ROWS, BARE_MESSAGES = 200_000, 1_000_000
+# The sample has three concepts, and is repeated. Each drift slows learning down for a while.
+SAMPLE_ROWS, BARE_MESSAGES = 1_000_000, 400_000
 DRIFTING_ROWS, DRIFT_EVERY, NEW_ROWS = 600_000, 285_000, 20_000
 # How many partitions each case has
 CASES = {"JSON": 1, "JSON, 16 partitions": 16, "Avro": 1}
@@ -101,7 +102,10 @@ def rates(cluster: BenchmarkCluster, cases: list[str], rows: int) -> Iterator[Ta
     kinds = ("spout", "bolts", "Storm", "Kafka", "Redis")
     costs = Table("CPU µs a row", {"job": "", "messages": "", **dict.fromkeys(kinds, RATIO)})
     found: dict[tuple[str, str], Timing] = {}
-    bare: dict[str, float] = {}
+    bare: dict[tuple[str, str], float] = {}
+    # The bare consumer is timed before each run, since a machine's speed can change.
+    reference = cluster.create(table).topics["train"]
+    kafka_load.fill(cluster.kafka, reference, kafka_load.json_lines(table, BARE_MESSAGES))
     for case in cases:
         with SchemaRegistry() if case == "Avro" else nullcontext() as registry:
             options = [f"--registry={registry.url}"] if registry else []
@@ -114,14 +118,18 @@ def rates(cluster: BenchmarkCluster, cases: list[str], rows: int) -> Iterator[Ta
                     values = chain([first := next(values)], values)
                     parse([first], model.schema, "json", True, decoder=decoder_of(model))
                 kafka_load.fill(cluster.kafka, topic, values, keys=keys)
-                if job not in bare:
-                    bare[job] = kafka_load.consuming_rate(
-                        cluster.kafka, topic, min(BARE_MESSAGES, rows)
-                    )
+                bare[job, case] = kafka_load.consuming_rate(cluster.kafka, reference, BARE_MESSAGES)
                 found[job, case] = timed(cluster, model, job, rows)
         cluster.remove(model)
     for (job, case), (rate, cpu) in sorted(found.items(), key=lambda item: item[0][0] != TRAINING):
-        speeds.add(job, case, rate, bare[job], rate / bare[job], rate / found[job, cases[0]].rate)
+        speeds.add(
+            job,
+            case,
+            rate,
+            bare[job, case],
+            rate / bare[job, case],
+            rate / found[job, cases[0]].rate,
+        )
         costs.add(job, case, *(cpu[kind] for kind in kinds))
     yield from (speeds, costs)
 

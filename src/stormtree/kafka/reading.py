@@ -184,8 +184,9 @@ class TopicReader:
         for field in (KEY, VALUE, HEADERS):
             sizes += table[:, field + 1]
         before, start, position = np.append(0, sizes.cumsum()), 0, self._unsaved_starts(topic)
+        most = before[-1] // -(-before[-1] // _BATCH_BYTES) + 1  # Each batch has a fixed cost too.
         while start < len(table):
-            stop = min(int(before.searchsorted(before[start] + _BATCH_BYTES, "right")), len(table))
+            stop = min(int(before.searchsorted(before[start] + most, "right")), len(table))
             own, numbers = table[start:stop], partitions[start:stop]
             last = np.full(numbers.max() + 1, -1)
             np.maximum.at(last, numbers, np.arange(len(numbers)))

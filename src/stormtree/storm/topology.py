@@ -50,7 +50,7 @@ CONFIG: dict[str, Any] = {
     "topology.shellbolt.max.pending": 16,
     "topology.disable.loadaware.messaging": True,  # It keeps a shuffle in one worker.
     # Storm polls its queues. Its default strategy spins after every tuple, ticks included.
-    "topology.bolt.wait.strategy": "stormtree.BackoffWait",
+    "topology.bolt.wait.strategy": PARK,
     "topology.bolt.wait.park.microsec": 1000,
     "topology.backpressure.wait.strategy": PARK,
     "topology.backpressure.wait.park.microsec": 1000,

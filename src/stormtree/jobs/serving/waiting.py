@@ -57,7 +57,8 @@ class Waiting:
         kinds, times = bytes([kind]) * fresh, np.full(fresh, self._latest)
         parts = entries.ids, kinds, entries.sizes, entries.compressed, times, joined
         self._append(Segment(first, parts))
-        self._merge_small_segments()
+        if self._segments[-1].size < _SEGMENT_BYTES // 16:  # Merging compresses them again.
+            self._merge_small_segments()
         self.counts[f"{_NAMES[kind]}_waiting"] += fresh
         self.counts[f"{_NAMES[ROW + LABEL - kind]}_waiting"] -= len(pairs)
         self.counts[f"{_NAMES[kind]}_repeated"] += count - fresh - len(pairs)
