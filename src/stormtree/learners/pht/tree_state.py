@@ -123,7 +123,7 @@ class TreeState:
         first, self.size = self.size, self.size + len(parents)
         if self.size > len(self._store["tests"]):
             for name, lead in PER_NODE.items():
-                self._store[name] = _grown(self._store[name], 0, lead + self.size * 3 // 2 + 16)
+                self._store[name] = _grown(self._store[name], 0, lead + self.size * 5 // 4 + 16)
         self._refresh()
         for name in _INHERITED:
             lines = self.arrays[name][PER_NODE[name] :]
