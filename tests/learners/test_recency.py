@@ -52,3 +52,4 @@ def test_junk_labels_keep_no_later_class_from_being_scored(tmp_path):
     assert scores["classes"]["new"]["recall"] > 0.8
     assert scores["classes"]["new"]["pr_auc"] > 0.9
     assert len(scores["classes"]) <= 32
+    assert scores["pr_auc_class"] == "new"

@@ -1,6 +1,6 @@
 """Finished trees: all that is needed to answer, and nothing that is needed to learn."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -25,6 +25,7 @@ class Predictor:
     # A forest's trees share the arrays. Their votes sum to 1.
     roots: np.ndarray = field(default_factory=lambda: np.array([ROOT], np.int32))
     votes: np.ndarray = field(default_factory=lambda: np.ones(1))
+    strays: Sequence[int] = ()  # the codes of classes that may be junk labels
 
     def __post_init__(self) -> None:
         if self.linear is not None and not self.linear.weights.shape[2]:
@@ -78,7 +79,7 @@ class Predictor:
         arrays = self.tree._asdict() | {"roots": self.roots, "votes": self.votes}
         if self.linear is not None:
             arrays |= self.linear._asdict()
-        return {"codebook": self.codebook.to_json(), "arrays": arrays}
+        return {"codebook": self.codebook.to_json(), "arrays": arrays, "strays": list(self.strays)}
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, Any]) -> Predictor:
@@ -90,4 +91,4 @@ class Predictor:
         if "weights" in arrays:
             linear = Linear(*map(arrays.__getitem__, Linear._fields))
             check_linear(codebook, tree, linear)
-        return cls(codebook, tree, linear, roots, votes)
+        return cls(codebook, tree, linear, roots, votes, list(map(int, parts.get("strays", ()))))

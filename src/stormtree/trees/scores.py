@@ -12,6 +12,8 @@ from .curves import Ranking, Trend
 
 # PR-AUC takes time and memory for each class, so it is left out beyond this many.
 MOST_RANKED_CLASSES = 32
+# A class with fewer rows may be a junk label.
+REAL_ROWS = 20
 
 
 class _Scores:
@@ -82,7 +84,7 @@ class Scores(_Scores):
 
     def rarest(self) -> int:
         rows = self._confusion[1:].sum(axis=1)
-        return int(np.where(rows > 0, rows, np.inf).argmin())
+        return int(np.where((rows > 0) & ~stray_classes(rows), rows, np.inf).argmin())
 
     def to_json(self, classes: Sequence[Any] = ()) -> dict[str, Any]:
         """`classes` name the codes. `confusion` is by true class, then by predicted class."""
@@ -147,6 +149,13 @@ class Errors(_Scores):
             "recent_mae": self.trend.recent(),
             "repeat_last_label_mae": self._changes / self.rows,
         }
+
+
+def stray_classes(rows: np.ndarray) -> np.ndarray:
+    """Which classes have too few rows to be taken for the rare one. Two always remain."""
+    stray = rows < REAL_ROWS
+    stray[np.argsort(-rows, kind="stable")[:2]] = False
+    return stray & (rows.max(initial=0) >= REAL_ROWS**2)
 
 
 def scores_for(schema: Schema, delay: int = 0) -> Scores | Errors:

@@ -8,6 +8,8 @@ import pytest
 
 from stormtree import ForestClassifier, ForestRegressor, PHTClassifier, load
 from stormtree.base.errors import StormtreeError
+from stormtree.jobs.serving.thresholds import positive_class
+from stormtree.trees.predictor import Predictor
 
 small_forest = partial(ForestClassifier, trees=4)
 for_each_classifier = pytest.mark.parametrize("new", [PHTClassifier, small_forest])
@@ -176,3 +178,13 @@ def test_fit_lists_junk_labels_without_learning_them(new):
     assert len(model.classes_) == 1_502
     assert len(model._model.codebook.classes) < 10
     assert model.score(X[:5_000], y[:5_000]) > 0.97
+
+
+@for_each_classifier
+def test_a_threshold_is_never_about_a_junk_label(new):
+    X, _ = halves(5_000)
+    y = np.where(X[:, 0] > 0.9, "fraud", "fine").astype(object)
+    y[4_000] = "fien"
+    snapshot = Predictor.from_parts(new().partial_fit(X, y)._model.predictor().to_parts())
+    assert snapshot.codebook.classes[-1] == "fien"
+    assert snapshot.codebook.classes[positive_class(snapshot, None)] == "fraud"

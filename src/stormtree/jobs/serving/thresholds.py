@@ -25,10 +25,11 @@ def positive_class(predictor: Predictor, named: str | None, classweights: str = 
         by_code = np.array([weights.get(as_known(key, weights), 1.0) for key in keys])
         if np.count_nonzero(by_code == by_code.max()) == 1:
             return int(by_code.argmax())
-    usual = [code for code, key in enumerate(keys) if str(key).lower() in _USUAL_POSITIVES]
-    if len(keys) == 2 and len(usual) == 1:
+    real = [code for code in range(len(keys)) if code not in predictor.strays] or [0]
+    usual = [code for code in real if str(keys[code]).lower() in _USUAL_POSITIVES]
+    if len(real) == 2 and len(usual) == 1:
         return usual[0]
-    return int(predictor.tree.counts.sum(axis=0).argmin())
+    return real[predictor.tree.counts.sum(axis=0)[real].argmin()]
 
 
 def choose(probabilities: np.ndarray, threshold: float | None, positive: int | None) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stormtree.data import cells
 from stormtree.data.codebook import MAX_CLASSES, Codebook
+from stormtree.trees.scores import REAL_ROWS, stray_classes
 
 # These take the place of a code: the label has not come often enough, or there is no room for it.
 WAITING, NO_ROOM = -1, -2
@@ -20,7 +21,7 @@ _MOST_WAITING = 10_000
 # A class is dead once it has been away for this many rows, and this many times its usual gap.
 _LEAST_ABSENCE, _GAPS = 65_536, 20
 # A real class may be seasonal, and a few cost little, so these are given longer.
-_FEW_CLASSES, _REAL_ROWS, _LONG_ABSENCE = 16, 20, 1_000_000
+_FEW_CLASSES, _LONG_ABSENCE = 16, 1_000_000
 
 
 class Classes:
@@ -29,7 +30,7 @@ class Classes:
     def __init__(self, codebook: Codebook) -> None:
         self._codebook = codebook
         # Classes that are already there have been learned, so they count as real.
-        self._rows = [_REAL_ROWS] * len(codebook.classes)
+        self._rows = [REAL_ROWS] * len(codebook.classes)
         self._first, self._last = [0] * len(self._rows), [0] * len(self._rows)
         self._waiting: dict[str | None, int] = {}  # how often each has come, the latest last
         self.declared: frozenset[str | None] = frozenset()  # These keys join at once.
@@ -89,12 +90,15 @@ class Classes:
         """Which classes look dead. Labels that have waited long are forgotten."""
         self._forget_waiting()
         rows, last = np.array(self._rows), np.array(self._last)
-        real = rows >= _REAL_ROWS
+        real = rows >= REAL_ROWS
         usual_gap = (last - self._first) / np.maximum(rows - 1, 1)
         least = np.where(real & (real.sum() <= _FEW_CLASSES), _LONG_ABSENCE, _LEAST_ABSENCE)
         dead = now - last >= np.maximum(least, np.minimum(_GAPS * usual_gap, 2 * _LONG_ABSENCE))
         dead[np.lexsort((last, real))[-2:]] = False  # A classifier keeps two classes.
         return dead
+
+    def strays(self) -> list[int]:
+        return stray_classes(np.array(self._rows)).nonzero()[0].tolist()
 
     def keep(self, codes: np.ndarray) -> None:
         self._codebook.keep_classes(codes.tolist())

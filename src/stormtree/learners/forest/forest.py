@@ -136,7 +136,8 @@ class Forest:
         outputs = 0 if not self.rows else 1 if self.regression else len(self.codebook.classes)
         trees = self.ensemble.widened(outputs=outputs)
         tree, roots = flat_form(trees.members, trees.packed(outputs), self.regression)
-        return Predictor(self.codebook, tree, None, roots, trees.members["vote"].copy())
+        votes, strays = trees.members["vote"].copy(), self.encoder.classes.strays()
+        return Predictor(self.codebook, tree, None, roots, votes, strays)
 
     def summary(self) -> dict[str, Any]:
         clock, members = self.clock, self.ensemble.members

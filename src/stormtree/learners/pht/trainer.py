@@ -1,6 +1,7 @@
 """All of a P-HT model except for the shards: how it is described, and how it is stored."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,8 @@ class Trainer:
         return f"an alternate replaced {place}; its leaves went from {before:,} to {after:,}"
 
     def predictor(self) -> Predictor:
-        return Predictor.from_growing_tree(self.codebook, self.state.tree, self.state.linear)
+        predictor = Predictor.from_growing_tree(self.codebook, self.state.tree, self.state.linear)
+        return replace(predictor, strays=self.encoder.classes.strays())
 
     def fingerprint(self, digests: Iterable[tuple[int, str]]) -> str:
         """A hash of all that was learned, given the `digests` of all shards."""
