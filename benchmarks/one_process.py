@@ -80,7 +80,7 @@ def row_by_row(names: list[str], rows: int) -> Iterator[Table]:
     )
     for name in names:
         head = streams.load_table(name).slice(0, rows)
-        ours = river_peer.row_by_row(PHTClassifier, head)
+        ours = river_peer.row_by_row(partial(PHTClassifier, recency=True), head)
         river = river_peer.measure(streams.for_peers(name, head))
         ratio = ours.rate / river.rate
         table.add(name, ours.rate, river.rate, ratio, ours.accuracy, river.accuracy)
