@@ -16,6 +16,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"cluster", "redis_server"} & set(item.fixturenames):
             item.add_marker("servers")
+    # An idle cluster takes CPU time too, so the files that need none go first.
+    with_servers = {item.path for item in items if item.get_closest_marker("servers")}
+    items.sort(key=lambda item: item.path in with_servers)
 
 
 @pytest.fixture(scope="session")

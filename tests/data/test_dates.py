@@ -63,7 +63,7 @@ def test_a_date_means_the_same_in_files_tables_and_messages(tmp_path, form):
     messages = [json.dumps({"when": cell, "y": "a"}).encode() for cell in cells]
     assert decoded(schema, [parse(messages, schema, "json", True).rows]) == ROWS
     assert decoded(schema, [parse([line], schema, "json", True).rows for line in messages]) == ROWS
-    singly = [Codebook(schema).encode_one({"when": cell}, True)[:2] for cell in cells[:-1]]
+    singly = [Codebook(schema).encode_one({"when": cell})[:2] for cell in cells[:-1]]
     assert singly == [row[:2] for row in ROWS[:-1]]
 
 

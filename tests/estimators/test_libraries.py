@@ -145,3 +145,12 @@ def test_river_retunes_only_live_settings():
     assert (model._model.settings.nmin, model.clone().nmin) == (50, 50)
     with pytest.raises(ValueError, match="'leaves' is not a setting that can be retuned"):
         model.mutate({"leaves": "majority"})
+
+
+@pytest.mark.parametrize("estimator", STREAM_ESTIMATORS)
+def test_river_measures_the_model_and_not_the_interpreter(estimator):
+    model = estimator()
+    for number in range(50):
+        model.learn_one({"x": float(number)}, number % 2)
+        model.predict_one({"x": 1.0})
+    assert model._raw_memory_usage < 2 << 20
