@@ -30,7 +30,9 @@ def cells(values: Sequence[Any], indices: np.ndarray | None = None) -> pa.Array:
 
 
 def texts(items: Sequence[bytes], indices: np.ndarray | None = None) -> pa.Array:
-    found = _array(b"".join(items), np.fromiter(map(len, items), np.int64, len(items)).cumsum())
+    found = binary_array(
+        b"".join(items), np.fromiter(map(len, items), np.int64, len(items)).cumsum()
+    )
     if indices is None:
         return found
     buffer = pa.py_buffer(indices.astype(np.int64))
@@ -51,7 +53,9 @@ def only_where(wanted: np.ndarray, pieces: Iterable[Piece]) -> pa.Array:
     sizes = np.diff(ends, prepend=0)
     kept = np.repeat(wanted, sizes)
     kept[ends - 1] = False
-    return _array(np.frombuffer(text, np.uint8)[kept].tobytes(), ((sizes - 1) * wanted).cumsum())
+    return binary_array(
+        np.frombuffer(text, np.uint8)[kept].tobytes(), ((sizes - 1) * wanted).cumsum()
+    )
 
 
 def lines(pieces: Iterable[Piece], rows: int) -> tuple[bytes, np.ndarray]:
@@ -74,10 +78,11 @@ def _items(text: bytes, count: int) -> pa.Array:
     """The items of a JSON list whose only commas are those between them."""
     commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
     ends = np.append(commas, len(text) - 1)[:count] - np.arange(1, count + 1)
-    return _array(text[1:-1].replace(b",", b""), ends)
+    return binary_array(text[1:-1].replace(b",", b""), ends)
 
 
-def _array(text: bytes, ends: np.ndarray) -> pa.Array:
+def binary_array(text: Any, ends: np.ndarray) -> pa.Array:
+    """The items of a buffer, each ending where `ends` says."""
     # `pa.array` would import pandas.
     buffers = [None, pa.py_buffer(np.append(0, ends).astype(np.int64)), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.large_binary(), len(ends), buffers)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from stormtree.data import json_text, records
 from stormtree.data.json_layouts import layout_of
-from stormtree.data.json_text import Piece
+from stormtree.data.json_text import Piece, binary_array
 from stormtree.data.json_tokens import gather, match
 from stormtree.data.message_columns import ByteStrings, slices
 from stormtree.data.schema import Schema
@@ -87,7 +87,10 @@ def _cells(letters: np.ndarray, spans: np.ndarray, union: list[str]) -> list[Pie
     if (letters[spans[:, 0]] == ord('"')).all():
         offsets, inner = gather(letters, spans + np.array([1, -1], np.int32))
         if ord("\\") not in inner:
-            sizes, texts = _longs(np.diff(offsets).astype(np.int64)), _array(inner, offsets[1:])
+            sizes, texts = (
+                _longs(np.diff(offsets).astype(np.int64)),
+                binary_array(inner, offsets[1:]),
+            )
             return [_written("long", union.index("string")), sizes, texts]
     tokens = _texts(letters, spans)
     with suppress(pa.ArrowInvalid):  # Arrow is slow to fail, so the first value is tried first.
@@ -112,17 +115,12 @@ def _longs(numbers: np.ndarray) -> pa.Array:
     rest = zigzag[:, None] >> np.arange(0, int(zigzag.max()).bit_length() or 1, 7, dtype=np.uint64)
     is_used = (rest > 0) | (np.arange(rest.shape[1]) == 0)
     letters = (rest & 127).astype(np.uint8) | (rest > 127).view(np.uint8) << 7
-    return _array(letters[is_used].tobytes(), is_used.sum(axis=1).cumsum())
+    return binary_array(letters[is_used].tobytes(), is_used.sum(axis=1).cumsum())
 
 
 def _doubles(tokens: pa.Array) -> pa.Array:
     numbers = tokens.cast(pa.float64()).buffers()[1][: 8 * len(tokens)]
-    return _array(numbers, np.arange(1, len(tokens) + 1) * 8)
-
-
-def _array(letters: Any, ends: np.ndarray) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.append(0, ends).astype(np.int64)), pa.py_buffer(letters)]
-    return pa.Array.from_buffers(pa.large_binary(), len(ends), buffers)
+    return binary_array(numbers, np.arange(1, len(tokens) + 1) * 8)
 
 
 def _written(kind: Any, value: Any) -> bytes:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stormtree.base.errors import StormtreeError
-from stormtree.data.cells import as_known, class_key
-from stormtree.data.class_weights import named_weights
+from stormtree.data.cells import class_key
+from stormtree.data.class_weights import weights_by_class
 
 if TYPE_CHECKING:
     from stormtree.trees.predictor import Predictor
@@ -21,10 +21,9 @@ def positive_class(predictor: Predictor, named: str | None, classweights: str = 
         if class_key(named, keys) not in keys:
             raise StormtreeError(f"positive is {named!r:.60}, but the model has no such class")
         return keys.index(class_key(named, keys))
-    if weights := named_weights(classweights):
-        by_code = np.array([weights.get(as_known(key, weights), 1.0) for key in keys])
-        if np.count_nonzero(by_code == by_code.max()) == 1:
-            return int(by_code.argmax())
+    weights = weights_by_class(classweights, predictor.codebook)
+    if len(weights) and np.count_nonzero(weights == weights.max()) == 1:
+        return int(weights.argmax())
     real = [code for code in range(len(keys)) if code not in predictor.strays] or [0]
     usual = [code for code in real if str(keys[code]).lower() in _USUAL_POSITIVES]
     if len(real) == 2 and len(usual) == 1:
